@@ -1,0 +1,24 @@
+"""Errors that the command line shows as one line, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ActsearchError(Exception):
+    """Something stopped the work, and the message names the cause."""
+
+
+class InputError(ActsearchError, ValueError):
+    """A formula, option or file cannot be used as given."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt word; empty if nothing known is close."""
+    close = get_close_matches(word, list(known), n=1)
+    return f"; did you mean '{close[0]}'?" if close else ""
+
+
+def unknown(kind: str, word: str, known: Iterable[str]) -> InputError:
+    names = list(known)
+    hint = suggestion(word, names) or f"; choose from {', '.join(names)}"
+    return InputError(f"unknown {kind} {word!r}{hint}")

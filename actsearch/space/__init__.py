@@ -1,0 +1,1 @@
+"""Operators, expressions, and the spaces that a search explores."""

@@ -1,0 +1,115 @@
+"""The paper's search space: chained core units `b(u1(x1), u2(x2))`."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actsearch.errors import InputError, unknown
+from actsearch.space.expression import Expression
+from actsearch.space.node import Node, X, instantiate, parameter, substitute, walk
+from actsearch.space.operators import BINARY, OPERATORS, UNARY
+from actsearch.space.printer import format_node
+
+MAX_UNITS = 12  # a unit can double the text, and twelve still fit the limits on a formula
+
+_OTHER_NAMES = {"id": "identity", "+": "add", "-": "sub", "*": "mul", "/": "div"}
+
+
+class Space(Protocol):
+    """All that a controller knows of a space: a spelling is `length` choices from a vocabulary."""
+
+    vocabulary: tuple[str, ...]
+    length: int
+    size: int
+
+    def mask(self, choices: Sequence[int]) -> NDArray[np.bool_]:
+        """Which words may follow `choices`."""
+
+    def build(self, choices: Sequence[int]) -> Expression: ...
+
+    def spelling(self, index: int) -> list[int]:
+        """The choices of spelling number `index`, below `size`."""
+
+
+class UnitSpace:
+    """Each unit picks two inputs (x or an earlier unit), their unary operators, and a binary."""
+
+    def __init__(
+        self, units: int, unary: Sequence[str] = UNARY, binary: Sequence[str] = BINARY
+    ) -> None:
+        if not 1 <= units <= MAX_UNITS:
+            raise InputError(f"a space has 1 to {MAX_UNITS} units, not {units}")
+        self.units = units
+        self.unary, self.binary = _subset(unary, UNARY), _subset(binary, BINARY)
+        inputs = ("x", *(f"unit{i}" for i in range(1, units)))
+        self.vocabulary = (*inputs, *self.unary, *self.binary)
+        unaries = range(units, units + len(self.unary))
+        binaries = range(unaries.stop, len(self.vocabulary))
+        self._slots = [unaries, unaries, binaries]  # the first unit can only read x
+        for unit in range(2, units + 1):
+            self._slots += [range(unit), range(unit), unaries, unaries, binaries]
+        self.length = len(self._slots)
+        self.size = math.prod(map(len, self._slots))
+
+    def mask(self, choices: Sequence[int]) -> NDArray[np.bool_]:
+        mask = np.zeros(len(self.vocabulary), bool)
+        slot = self._slots[len(choices)]
+        mask[slot.start : slot.stop] = True
+        return mask
+
+    def spelling(self, index: int) -> list[int]:
+        choices = []
+        for slot in reversed(self._slots):
+            index, digit = divmod(index, len(slot))
+            choices.append(slot[digit])
+        return choices[::-1]
+
+    def build(self, choices: Sequence[int]) -> Expression:
+        starts: dict[str, float] = {}
+
+        def operator(word: int, *operands: Node) -> Node:
+            row = OPERATORS[self.vocabulary[word]]
+            beta = parameter(f"new{len(starts)}")
+            starts[beta.name] = row.start
+            names = dict(zip("ab", operands, strict=False), beta=beta)
+            return instantiate(row.form or row.call, names)
+
+        outputs, words = [X], [0, 0, *choices]
+        for unit in range(self.units):
+            input1, input2, unary1, unary2, binary = words[5 * unit : 5 * unit + 5]
+            sides = [(input1, unary1), (input2, unary2)]
+            if OPERATORS[self.vocabulary[binary]].commutative:
+                sides.sort()
+            outputs.append(operator(binary, *(operator(u, outputs[i]) for i, u in sides)))
+        used = [node for node in walk(outputs[-1]) if node.op == "parameter"]
+        names = {node: f"beta{i if len(used) > 1 else ''}" for i, node in enumerate(used, 1)}
+        root = substitute(outputs[-1], {node: parameter(name) for node, name in names.items()})
+        return Expression(root, {name: starts[node.name] for node, name in names.items()})
+
+
+def operator_formula(name: str) -> str:
+    """How an operator of the space is written, such as `beta*x` for `scale`."""
+    row = OPERATORS[name]
+    a, b = (X, X) if row.arity == 1 else (parameter("x1"), parameter("x2"))
+    names = {"a": a, "b": b, "beta": parameter("beta")}
+    return format_node(instantiate(row.form or row.call, names))
+
+
+def _subset(words: Sequence[str], table: tuple[str, ...]) -> tuple[str, ...]:
+    """The operators named by `words`, by name or by formula, in the table's order."""
+    kind = "unary operator" if table is UNARY else "binary operator"
+    names = {operator_formula(name).replace(" ", ""): name for name in table}
+    names |= _OTHER_NAMES | {"max(x,0)": "relu"} | {name: name for name in table}
+    chosen = set()
+    for word in words:
+        name = names.get(re.sub(r"\s", "", word).lower())
+        if name not in table:
+            raise unknown(kind, word, table)
+        chosen.add(name)
+    if not chosen:
+        raise InputError(f"a space needs at least one {kind}")
+    return tuple(name for name in table if name in chosen)
