@@ -1,0 +1,1 @@
+"""Read data sets, and turn them into batches."""

@@ -1,0 +1,1 @@
+"""The built-in networks. Each asks a factory for its activation sites."""

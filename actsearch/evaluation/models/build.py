@@ -1,0 +1,24 @@
+"""The network that a recipe describes."""
+
+from torch import nn
+
+from actsearch.evaluation.models.densenet import DenseNet
+from actsearch.evaluation.models.parts import initialize
+from actsearch.evaluation.models.resnet import PreActResNet, ResNet
+from actsearch.evaluation.settings import Settings
+from actsearch.layers.site import SiteFactory
+
+
+def build_model(
+    settings: Settings, site: SiteFactory, channels: int, classes: int, seed: int
+) -> nn.Module:
+    kind, blocks, width = settings.model, settings.blocks, settings.width
+    model: nn.Module
+    if kind == "resnet":
+        model = ResNet(site, blocks, width, channels, classes)
+    elif kind.startswith("densenet"):
+        model = DenseNet(site, kind == "densenet-bc", blocks, int(width), channels, classes)
+    else:
+        model = PreActResNet(site, kind, blocks, width, channels, classes)
+    initialize(model, settings.init, seed)
+    return model

@@ -1,0 +1,42 @@
+"""The layers that the networks share."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Conv(nn.Module):
+    """A convolution without bias that keeps the size, up to its stride. See `initialize`."""
+
+    def __init__(self, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> None:
+        super().__init__()
+        self.stride, self.padding = stride, size // 2
+        self.weight = nn.Parameter(torch.empty(outputs, inputs, size, size))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.conv2d(x, self.weight, None, self.stride, self.padding)
+
+
+class Head(nn.Module):
+    """Global average pooling and the classifier, whose logits are never in bf16."""
+
+    def __init__(self, inputs: int, classes: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(classes, inputs))
+        self.bias = nn.Parameter(torch.zeros(classes))
+
+    def forward(self, x: Tensor) -> Tensor:
+        pooled = F.avg_pool2d(x, x.shape[-1]).flatten(1)
+        return F.linear(pooled.to(self.weight.dtype), self.weight, self.bias)
+
+
+def initialize(model: nn.Module, scheme: str, seed: int) -> None:
+    """Only the weights draw from the seed, so every function starts from the same ones."""
+    generator = torch.Generator().manual_seed(seed)
+    for layer in model.modules():
+        if isinstance(layer, Conv):
+            gain = "relu" if scheme == "he" else "linear"
+            nn.init.kaiming_normal_(layer.weight, nonlinearity=gain, generator=generator)
+        elif isinstance(layer, Head):
+            bound = layer.weight.shape[1] ** -0.5
+            nn.init.uniform_(layer.weight, -bound, bound, generator=generator)

@@ -1,0 +1,77 @@
+"""Train a child to its outcome."""
+
+import io
+import math
+import statistics
+import time
+from dataclasses import asdict, dataclass, field
+
+import torch
+
+from actsearch.evaluation.child import Child
+from actsearch.records import Context, Diverged, Scored
+
+_CURVE_POINTS = 50
+_STEPS_PER_WAIT = 50  # on an accelerator, where reading the loss stalls the queue of work
+
+
+@dataclass
+class _Progress:
+    step: int = 0
+    seconds: float = 0.0
+    curve: list[tuple[int, float]] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)  # since the curve's last point
+
+
+def train(child: Child, context: Context, started: float) -> Scored | Diverged:
+    """`started` is the `perf_counter` time from which the training's cost is counted."""
+    settings, device = child.settings, child.images.device
+    progress = _resume(child, context.load_checkpoint())
+    started -= progress.seconds
+    picks = child.batches.picks(progress.step)
+    rate = torch.zeros((), device=device)
+    stride = 1 if device.type == "cpu" else _STEPS_PER_WAIT
+    step_seconds = []
+    while progress.step < settings.steps:
+        steps = range(progress.step, min(progress.step + stride, settings.steps))
+        before = time.perf_counter()
+        losses = [child.step(next(picks), rate.fill_(settings.rate(step))) for step in steps]
+        loss = torch.stack(losses).mean().item()
+        step_seconds.append((time.perf_counter() - before) / len(steps))
+        if not math.isfinite(loss):
+            return Diverged(f"the loss was {loss} at step {steps.stop}")
+        progress.step = steps.stop
+        progress.losses.append(loss)
+        spacing = settings.steps / _CURVE_POINTS
+        if steps.stop >= min(spacing * (len(progress.curve) + 1), settings.steps):
+            progress.curve.append((steps.stop, round(statistics.fmean(progress.losses), 4)))
+            progress.losses.clear()
+        if context.checkpoint_due():
+            progress.seconds = time.perf_counter() - started
+            context.save_checkpoint(_checkpoint(child, progress))
+        context.report(steps.stop / settings.steps)
+
+    accuracy, validation_loss = child.measure(child.images.validation)
+    if accuracy is None:
+        return Diverged("the trained network's outputs are not finite")
+    metrics = {"validation_accuracy": accuracy, "validation_loss": validation_loss}
+    if settings.test:
+        metrics["test_accuracy"], metrics["test_loss"] = child.measure(child.images.test())
+    metrics["step_ms"] = round(1e3 * statistics.median(step_seconds), 3) if step_seconds else None
+    metrics["train_s"] = round(time.perf_counter() - started, 3)
+    artifacts = {"parameters": child.learned_parameters()}
+    return Scored(accuracy, metrics, tuple(progress.curve), artifacts)
+
+
+def _checkpoint(child: Child, progress: _Progress) -> bytes:
+    buffer = io.BytesIO()
+    torch.save({"tensors": child.tensors(), "progress": asdict(progress)}, buffer)
+    return buffer.getvalue()
+
+
+def _resume(child: Child, checkpoint: bytes | None) -> _Progress:
+    if checkpoint is None:
+        return _Progress()
+    saved = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)
+    child.restore(saved["tensors"])
+    return _Progress(**saved["progress"])

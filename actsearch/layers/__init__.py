@@ -1,0 +1,1 @@
+"""Expressions as torch modules, on plain torch operations or on generated kernels."""

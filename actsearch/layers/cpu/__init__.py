@@ -1,0 +1,1 @@
+"""Compile passes to vector code for this CPU, through LLVM."""
