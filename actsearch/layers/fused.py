@@ -42,7 +42,8 @@ class _Launcher:
 launcher = lru_cache(maxsize=48)(_Launcher)
 
 
-def _dense(tensor: Tensor) -> Tensor:
+def dense(tensor: Tensor) -> Tensor:
+    """The tensor as kernels read it: without gaps, and with axis 1 innermost."""
     if tensor.dim() == 4:
         return tensor.contiguous(memory_format=torch.channels_last)
     return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
@@ -78,9 +79,9 @@ class _Fused(torch.autograd.Function):
         *state: Tensor,
     ) -> tuple[Tensor, Tensor | None]:
         operands = dict(zip(names, state, strict=True))
-        operands["x"] = operands["first_x"] = _dense(x)
+        operands["x"] = operands["first_x"] = dense(x)
         if skip is not None:
-            operands["skip"] = operands["first_skip"] = _dense(skip)
+            operands["skip"] = operands["first_skip"] = dense(skip)
         if form.norm == "batch":
             launcher(passes.moments, x.dtype, form)(operands)
             operands["x"] = operands.get("total", operands["x"])
@@ -98,9 +99,9 @@ class _Fused(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, dy: Tensor, dskip: Tensor | None) -> tuple[Tensor | None, ...]:
         expression, form, names = ctx.site
-        operands = dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True), dy=_dense(dy))
+        operands = dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True), dy=dense(dy))
         if dskip is not None:
-            operands["dy2" if form.skip == "after" else "dtotal"] = _dense(dskip)
+            operands["dy2" if form.skip == "after" else "dtotal"] = dense(dskip)
         launcher(passes.differentiate, dy.dtype, form, expression)(operands)
         if form.norm == "none" or form.skip != "after":
             operands["dx"] = operands["dz"]  # nothing else needs dz

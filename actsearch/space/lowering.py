@@ -27,9 +27,12 @@ class Lowered:
         self._nodes = walk(stabilize(expression.root))
         self._values: dict[Node, Value] = {}
         self._inputs = ("x", *expression.parameters)
+        self._explosive: set[Node] = set()
         for node in self._nodes:
             if node.args:
                 row = OPERATORS[node.op]
+                if row.explosive or not self._explosive.isdisjoint(node.args):
+                    self._explosive.add(node)
                 value = self._expand(row.value or row.call, self._operands(node))
             elif node.op == "number":
                 value = builder.number(node.value)
@@ -52,7 +55,7 @@ class Lowered:
                 names = {**self._operands(node), "y": self._values[node]}
                 for arg, template in zip(node.args, OPERATORS[node.op].slopes, strict=True):
                     if self._values[arg].constant is None:
-                        share = _chain(adjoints[node], self._expand(template, names))
+                        share = self._chain(node, adjoints[node], self._expand(template, names))
                         adjoints[arg] = adjoints.get(arg, zero) + share
         return slopes
 
@@ -62,12 +65,11 @@ class Lowered:
     def _expand(self, template: str, names: Mapping[str, Value]) -> Value:
         return expand(template, names, self._builder.apply, self._builder.number)
 
-
-def _chain(adjoint: Value, slope: Value) -> Value:
-    """A branch that is not taken contributes 0, even where its own slope has overflowed."""
-    if slope.constant is not None:
-        return adjoint * slope
-    return adjoint.call("eq", 0).call("where", 0, adjoint * slope)
+    def _chain(self, node: Node, adjoint: Value, slope: Value) -> Value:
+        """A branch that is not taken contributes 0, even where its own slope has overflowed."""
+        if node not in self._explosive or slope.constant is not None:
+            return adjoint * slope
+        return adjoint.call("eq", 0).call("where", 0, adjoint * slope)
 
 
 @lru_cache(maxsize=256)

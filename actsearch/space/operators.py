@@ -21,6 +21,7 @@ class Operator:
     symbol: str = ""  # printed between the operands, or before a single one
     precedence: int = 0
     commutative: bool = False
+    explosive: bool = False  # its value or a slope can be infinite at moderate operands
     start: float = 1.0  # of the trainable `beta` in `form`
     searched: bool = True
 
@@ -44,15 +45,15 @@ _ROWS = (
     Operator("abs", 1, ("where(a > 0, 1, where(a < 0, -1, 0))",), sympy="Abs(a)"),
     Operator("square", 1, form="a**2"),
     Operator("cube", 1, form="a**3"),
-    Operator("sqrt", 1, ("where(a == 0, 0, 0.5/y)",)),
+    Operator("sqrt", 1, ("where(a == 0, 0, 0.5/y)",), explosive=True),
     Operator("scale", 1, form="beta*a"),
     Operator("shift", 1, form="a + beta"),
-    Operator("log", 1, ("1/a",), form="log(abs(a) + eps)"),
-    Operator("exp", 1, ("y",)),
+    Operator("log", 1, ("1/a",), form="log(abs(a) + eps)", explosive=True),
+    Operator("exp", 1, ("y",), explosive=True),
     Operator("sin", 1, ("cos(a)",)),
     Operator("cos", 1, ("-sin(a)",)),
-    Operator("sinh", 1, ("cosh(a)",)),
-    Operator("cosh", 1, ("sinh(a)",)),
+    Operator("sinh", 1, ("cosh(a)",), explosive=True),
+    Operator("cosh", 1, ("sinh(a)",), explosive=True),
     Operator("tanh", 1, ("1 - y*y",)),
     Operator("asinh", 1, ("1/sqrt(1 + a*a)",)),
     Operator("atan", 1, ("1/(1 + a*a)",)),
@@ -67,7 +68,7 @@ _ROWS = (
     Operator("add", 2, ("1", "1"), sympy="a + b", symbol=" + ", precedence=1, commutative=True),
     Operator("mul", 2, ("b", "a"), sympy="a*b", symbol="*", precedence=2, commutative=True),
     Operator("sub", 2, ("1", "-1"), sympy="a - b", symbol=" - ", precedence=1),
-    Operator("div", 2, ("1/b", "-y/b"), form="a/(b + eps)", sympy="a/b", symbol="/", precedence=2),
+    Operator("div", 2, ("1/b", "-y/b"), form="a/(b + eps)", sympy="a/b", symbol="/", precedence=2, explosive=True),
     Operator("max", 2, (_wins("a > b"), _wins("a < b")), sympy="Max(a, b)", commutative=True),
     Operator("min", 2, (_wins("a < b"), _wins("a > b")), sympy="Min(a, b)", commutative=True),
     Operator("gate", 2, form="b*sigmoid(a)"),
@@ -75,8 +76,8 @@ _ROWS = (
     Operator("laplace", 2, form="exp(-beta*abs(a - b))", commutative=True),
     Operator("mix", 2, form="beta*a + (1 - beta)*b", start=0.5),
     # For typed formulas and stable spellings only.
-    Operator("expm1", 1, ("exp(a)",), sympy="exp(a) - 1", searched=False),
-    Operator("log1p", 1, ("1/(1 + a)",), sympy="log(1 + a)", searched=False),
+    Operator("expm1", 1, ("exp(a)",), sympy="exp(a) - 1", explosive=True, searched=False),
+    Operator("log1p", 1, ("1/(1 + a)",), sympy="log(1 + a)", explosive=True, searched=False),
     Operator(
         "pow",
         2,
@@ -84,6 +85,7 @@ _ROWS = (
         sympy="a**b",
         symbol="^",
         precedence=4,
+        explosive=True,
         searched=False,
     ),
 )

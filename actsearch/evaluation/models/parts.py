@@ -4,17 +4,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from actsearch.layers.convolution import convolve
+
 
 class Conv(nn.Module):
     """A convolution without bias that keeps the size, up to its stride. See `initialize`."""
 
     def __init__(self, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> None:
         super().__init__()
-        self.stride, self.padding = stride, size // 2
+        self.stride = stride
         self.weight = nn.Parameter(torch.empty(outputs, inputs, size, size))
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.conv2d(x, self.weight, None, self.stride, self.padding)
+        return convolve(x, self.weight, self.stride)
 
 
 class Head(nn.Module):

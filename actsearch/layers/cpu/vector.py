@@ -68,6 +68,27 @@ class Vectors:
     def accumulate(self, value: str, pointer: str) -> None:
         self.store(self._arithmetic("fadd", self.load(pointer), value), pointer)
 
+    def broadcast(self, scalar: str) -> str:
+        one = self.f.let(f"insertelement <1 x float> poison, float {scalar}, i64 0")
+        operands = f"<1 x float> {one}, <1 x float> poison, {self._ints} zeroinitializer"
+        return self.f.let(f"shufflevector {operands}")
+
+    def multiply_add(self, a: str, b: str, pointer: str) -> None:
+        """Add a·b to a sum. With bf16, each lane of a and b is a word that holds two values."""
+        total = self.load(pointer)
+        if self.bf16:
+            kind = "<32 x bfloat>"
+            pairs = [(kind, self._cast("bitcast", self.floats, word, kind)) for word in (a, b)]
+            name = "llvm.x86.avx512bf16.dpbf16ps.512"
+            self.store(self.f.call(self.floats, name, (self.floats, total), *pairs), pointer)
+        else:
+            self.store(self._intrinsic("fmuladd", a, b, total), pointer)
+
+    def pair(self, low: str, high: str) -> str:
+        """Words of two bf16 values, from two vectors that were loaded from bf16."""
+        shifted = self._integer("lshr", self._bits(low), 16)
+        return self._float(self.f.let(f"or {self._ints} {shifted}, {self._bits(high)}"))
+
     def _arithmetic(self, name: str, a: str, b: str) -> str:
         # No other fast-math flag: NaN and infinity are how divergence is seen.
         return self.f.let(f"{name} contract {self.floats} {a}, {b}")
