@@ -14,7 +14,6 @@ class Recipe:
 
     task: str
     settings: Mapping[str, Any]  # plain JSON values; a task leaves out those at their default
-    name: str = field(default="", compare=False)  # for people; not part of the hash
 
     @cached_property
     def hash(self) -> str:
@@ -53,6 +52,7 @@ class Diverged:
 
     kind: ClassVar[str] = "diverged"
     message: str
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

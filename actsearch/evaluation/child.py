@@ -44,7 +44,7 @@ class Child:
 
     @torch.no_grad()
     def measure(self, split: Split) -> tuple[float | None, float | None]:
-        """Accuracy and loss. An image with a non-finite logit is wrong; if all are, both are None."""
+        """Accuracy and loss. An image with a non-finite logit is wrong; None if all have one."""
         self.model.eval()
         batches = self.images.in_order(split, self.settings.batch_size, self.dtype)
         logits = torch.cat([self.model(x) for x in batches])

@@ -76,11 +76,11 @@ class Settings:
         stored = dict(recipe.settings)
         return cls(**stored | {"milestones": tuple(stored.get("milestones", ()))})
 
-    def recipe(self, name: str = "") -> Recipe:
+    def recipe(self) -> Recipe:
         changed = {k: v for k, v in asdict(self).items() if v != getattr(Settings, k)}
         if self.milestones:
             changed["milestones"] = list(self.milestones)
-        return Recipe(TASK, changed, name)
+        return Recipe(TASK, changed)
 
     @property
     def blocks(self) -> int:

@@ -31,7 +31,12 @@ def train(child: Child, context: Context, started: float) -> Scored | Diverged:
     picks = child.batches.picks(progress.step)
     rate = torch.zeros((), device=device)
     stride = 1 if device.type == "cpu" else _STEPS_PER_WAIT
-    step_seconds = []
+    step_seconds: list[float] = []
+
+    def cost() -> dict[str, float | None]:
+        step_ms = round(1e3 * statistics.median(step_seconds), 3) if step_seconds else None
+        return {"train_s": round(time.perf_counter() - started, 3), "step_ms": step_ms}
+
     while progress.step < settings.steps:
         steps = range(progress.step, min(progress.step + stride, settings.steps))
         before = time.perf_counter()
@@ -39,7 +44,7 @@ def train(child: Child, context: Context, started: float) -> Scored | Diverged:
         loss = torch.stack(losses).mean().item()
         step_seconds.append((time.perf_counter() - before) / len(steps))
         if not math.isfinite(loss):
-            return Diverged(f"the loss was {loss} at step {steps.stop}")
+            return Diverged(f"the loss was {loss} at step {steps.stop}", cost())
         progress.step = steps.stop
         progress.losses.append(loss)
         spacing = settings.steps / _CURVE_POINTS
@@ -53,14 +58,12 @@ def train(child: Child, context: Context, started: float) -> Scored | Diverged:
 
     accuracy, validation_loss = child.measure(child.images.validation)
     if accuracy is None:
-        return Diverged("the trained network's outputs are not finite")
+        return Diverged("the trained network's outputs are not finite", cost())
     metrics = {"validation_accuracy": accuracy, "validation_loss": validation_loss}
     if settings.test:
         metrics["test_accuracy"], metrics["test_loss"] = child.measure(child.images.test())
-    metrics["step_ms"] = round(1e3 * statistics.median(step_seconds), 3) if step_seconds else None
-    metrics["train_s"] = round(time.perf_counter() - started, 3)
     artifacts = {"parameters": child.learned_parameters()}
-    return Scored(accuracy, metrics, tuple(progress.curve), artifacts)
+    return Scored(accuracy, metrics | cost(), tuple(progress.curve), artifacts)
 
 
 def _checkpoint(child: Child, progress: _Progress) -> bytes:

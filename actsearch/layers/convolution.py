@@ -42,7 +42,9 @@ def _compiled(
     return job, Code(job, host())
 
 
-def _run(g: Geometry, kind: Literal["y", "dx", "dweight"], a: Tensor, b: Tensor, out: Tensor) -> Tensor:
+def _run(
+    g: Geometry, kind: Literal["y", "dx", "dweight"], a: Tensor, b: Tensor, out: Tensor
+) -> Tensor:
     job, code = _compiled(g, kind)
     images = a.shape[0]
     threads = usable_threads(images // 2)

@@ -24,7 +24,11 @@ class Images:
     """A data set at one resolution, split into training, validation and test images."""
 
     def __init__(
-        self, arrays: Mapping[str, NDArray], resolution: int, validation: float, device: torch.device
+        self,
+        arrays: Mapping[str, NDArray],
+        resolution: int,
+        validation: float,
+        device: torch.device,
     ) -> None:
         self.resolution, self.device = resolution, device
         images = _shrink(arrays["train_images"], resolution)
@@ -36,7 +40,9 @@ class Images:
         self._colour = np.rint(sample.mean((0, 2, 3))).astype(np.uint8)
         deviation = np.maximum(sample.std((0, 2, 3)), 1)
         self._mean, self._scale = (
-            torch.tensor(np.tile(np.resize(v, _WORD), resolution**2), dtype=torch.float32).to(device)
+            torch.tensor(np.tile(np.resize(v, _WORD), resolution**2), dtype=torch.float32).to(
+                device
+            )
             for v in (self._colour, 1 / deviation)
         )
         self.train = self._split(images[:kept], labels[:kept])
@@ -81,7 +87,9 @@ class Batches:
         first_epoch, skipped = divmod(first_step, per_epoch)
         for epoch in count(first_epoch):
             rng = np.random.default_rng([self._seed, epoch])
-            drawn = np.stack([rng.permutation(available), rng.integers(len(self._views), size=available)])
+            drawn = np.stack(
+                [rng.permutation(available), rng.integers(len(self._views), size=available)]
+            )
             picks = torch.from_numpy(drawn[:, : per_epoch * self._size]).to(self._images.device)
             yield from picks.view(2, per_epoch, self._size).unbind(1)[skipped:]
             skipped = 0

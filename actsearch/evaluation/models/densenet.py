@@ -31,7 +31,13 @@ class DenseNet(nn.Module):
     """`compact` is the BC variant: bottlenecks in the layers, and transitions that halve."""
 
     def __init__(
-        self, site: SiteFactory, compact: bool, layers: int, growth: int, channels: int, classes: int
+        self,
+        site: SiteFactory,
+        compact: bool,
+        layers: int,
+        growth: int,
+        channels: int,
+        classes: int,
     ) -> None:
         super().__init__()
         width = 2 * growth if compact else 16

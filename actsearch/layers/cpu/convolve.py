@@ -23,7 +23,9 @@ class Convolve:
     def __init__(self, g: Geometry, target: Target, transposed: bool) -> None:
         self.g, self.target, self.transposed = g, target, transposed
         ends = [(g.side, g.inputs), (g.output_side, g.outputs)]
-        (self.source_side, self.depth), (self.side, self.channels) = ends[:: -1 if transposed else 1]
+        (self.source_side, self.depth), (self.side, self.channels) = ends[
+            :: -1 if transposed else 1
+        ]
         self.words = self.depth // g.depth
         self.taps = [tap[::-1] if transposed else tap for tap in g.taps()]
         # Half the registers hold sums, which is enough to hide the latency of a multiply-add.
@@ -53,10 +55,15 @@ class Convolve:
                 for half in range(g.depth):
                     place = f.at(weights, channel * per_channel + half * per_value, kind)
                     value = f.let(f"load {kind}, ptr {place}")
-                    f.do(f"store {kind} {value}, ptr {f.at(packed, channel * g.depth + half, kind)}")
+                    f.do(
+                        f"store {kind} {value}, ptr {f.at(packed, channel * g.depth + half, kind)}"
+                    )
 
     def part(self, f: Frame, part: Index) -> None:
-        v, images = Vectors(f, self.target, self.target.lanes, self.g.depth == 2), f.integer("images")
+        v, images = (
+            Vectors(f, self.target, self.target.lanes, self.g.depth == 2),
+            f.integer("images"),
+        )
         with (
             f.loop(images * part // f.parts, images * (part + 1) // f.parts) as image,
             f.loop(0, self.channels, self.group) as first,
@@ -95,7 +102,9 @@ class Convolve:
                     for lane in lanes
                 }
                 for source, uses in groupby(taps, key=lambda tap: tap[0]):
-                    pixel = v.broadcast(f.let(f"load float, ptr {f.at(pixels, source * self.words)}, align 2"))
+                    pixel = v.broadcast(
+                        f.let(f"load float, ptr {f.at(pixels, source * self.words)}, align 2")
+                    )
                     for _, column, x in uses:
                         for lane in lanes:
                             v.multiply_add(weights[column, lane], pixel, sums[x, lane])

@@ -79,7 +79,9 @@ class Correlate:
                 ):
                     low = f.at(values, first * size + index, v.element)
                     high = v.load(f.at(low, size, v.element), True) if paired else v.number(0)
-                    v.store(v.pair(v.load(low, True), high), f.at(buffer, first // 2 * size + index))
+                    v.store(
+                        v.pair(v.load(low, True), high), f.at(buffer, first // 2 * size + index)
+                    )
         return buffer
 
     def _tile(

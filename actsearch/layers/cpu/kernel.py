@@ -103,7 +103,9 @@ class _Sweep:
             for total in totals.values():
                 v.store(v.number(0), total)
             with f.loop(0, f.parts) as part, f.loop(channel, period, channels) as column:
-                for name, pointer in self._tile(v, self._sums_of(f, part), self.sums, column).items():
+                for name, pointer in self._tile(
+                    v, self._sums_of(f, part), self.sums, column
+                ).items():
                     v.accumulate(v.load(pointer), totals[name])
 
     def _sums_of(self, f: Frame, part: Int) -> str:

@@ -1,0 +1,17 @@
+"""The `status` and `top` commands."""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from actsearch.report import text
+from actsearch.search import results
+
+
+def status(args: Namespace) -> tuple[object, str]:
+    run = results.run_status(args.db, args.name)
+    return asdict(run), text.status(run)
+
+
+def top(args: Namespace) -> tuple[object, str]:
+    entries = results.top(args.db, args.name, args.n)
+    return [asdict(entry) for entry in entries], text.ranking(entries)

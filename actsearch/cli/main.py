@@ -1,0 +1,41 @@
+"""Run a command, and turn whatever stops it into one line and an exit status."""
+
+import json
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from actsearch.cli.arguments import parse_arguments
+from actsearch.errors import ActsearchError, InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    try:
+        args = parse_arguments(sys.argv[1:] if argv is None else argv)
+        logger = logging.getLogger("actsearch")
+        logger.handlers = [_ToStderr()]
+        logger.setLevel(logging.DEBUG if args.verbose else logging.INFO)
+        module, function = args.handler.split(":")
+        data, text = getattr(import_module(f"actsearch.cli.{module}"), function)(args)
+        print(json.dumps(data, indent=2, allow_nan=False) if args.json else text, flush=True)
+        return 0
+    except BrokenPipeError:  # as in `actsearch top | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (ActsearchError, OSError) as error:
+        print("actsearch: error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt as interrupt:
+        print("actsearch: interrupted", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
+        return 130
+
+
+class _ToStderr(logging.Handler):
+    """Looks up the stream each time, since a live progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Strategies that choose which functions a search trains."""

@@ -1,0 +1,1 @@
+"""The database. Only a run's driver writes to it."""

@@ -1,0 +1,132 @@
+"""Read a run's progress and ranking. These never block its driver."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from actsearch.db import drivers
+from actsearch.db.schema import answers, attempts, formulas, proposals, runs, trials
+from actsearch.db.trials import FINAL
+from actsearch.errors import InputError, unknown
+
+_STATES = ("scored", "diverged", "failed", "lost", "running", "pending")
+_ANSWERED = (
+    proposals.join(answers, answers.c.proposal_id == proposals.c.id)
+    .join(trials, trials.c.id == answers.c.trial_id)
+    .join(formulas, formulas.c.id == proposals.c.formula_id)
+)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    rank: int
+    formula: str
+    score: float | None  # None for a reference that diverged
+    reference: bool
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    kind: str
+    state: str  # "running", or why it stopped
+    driver: str | None
+    settings: dict[str, Any]
+    seconds: float
+    trained: int  # distinct candidates that scored or diverged, without the references
+    counts: dict[str, int]  # trials by state, with the references'
+    proposed: int
+    screened: int
+    retries: int
+    errors: list[str]  # the latest first
+    best: Ranked | None
+
+
+def find_run(connection: sa.Connection, name: str | None, kind: str | None = None) -> sa.Row:
+    """By name, or else the one that was last active."""
+    query = sa.select(runs).order_by(runs.c.heartbeat.desc())
+    found = connection.execute(query.filter_by(kind=kind) if kind else query).all()
+    if not found:
+        raise InputError(f"the database has no {kind or 'run'} yet")
+    for run in found:
+        if name in (None, run.name):
+            return run
+    raise unknown(kind or "run", str(name), [run.name for run in found])
+
+
+def ranking(connection: sa.Connection, run: sa.Row, count: int) -> list[Ranked]:
+    """The `count` best candidates, and the references wherever they rank."""
+    results = (
+        sa.select(formulas.c.text, trials.c.score, formulas.c.function_id)
+        .select_from(_ANSWERED)
+        .where(proposals.c.run_id == run.id)
+        .order_by(trials.c.score.desc().nulls_last(), proposals.c.id)
+    )
+    references = connection.execute(
+        results.where(proposals.c.reference, trials.c.state.in_(FINAL))
+    ).all()
+    candidates = results.where(
+        ~proposals.c.reference,
+        trials.c.state == "scored",
+        formulas.c.function_id.not_in([row.function_id for row in references]),
+    )
+    # A reference comes first among equal scores: a candidate has to beat it.
+    listed = [(row, True) for row in references]
+    listed += [(row, False) for row in connection.execute(candidates.limit(count))]
+    listed.sort(key=lambda pair: (pair[0].score is None, -(pair[0].score or 0)))
+    ranked, shown = [], 0
+    for row, reference in listed:
+        shown += not reference
+        hidden = 0
+        if reference and shown == count:
+            better = (
+                candidates if row.score is None else candidates.where(trials.c.score > row.score)
+            )
+            total = sa.select(sa.func.count()).select_from(better.order_by(None).subquery())
+            hidden = connection.execute(total).scalar_one() - shown
+        ranked.append(Ranked(len(ranked) + 1 + hidden, row.text, row.score, reference))
+    return ranked
+
+
+def status(connection: sa.Connection, run: sa.Row) -> Status:
+    def of_run(*columns: Any) -> sa.Select:
+        return sa.select(*columns).select_from(_ANSWERED).where(proposals.c.run_id == run.id)
+
+    alive = drivers.is_alive(run.driver, run.heartbeat)
+    counts = dict.fromkeys(_STATES, 0)
+    by_state = of_run(trials.c.state, sa.func.count(trials.c.id.distinct())).group_by(
+        trials.c.state
+    )
+    for state, number in connection.execute(by_state):
+        counts["pending" if state == "running" and not alive else state] += number
+    trained = of_run(sa.func.count(formulas.c.function_id.distinct())).where(
+        ~proposals.c.reference, trials.c.state.in_(FINAL)
+    )
+    by_role = (
+        sa.select(proposals.c.role, sa.func.sum(proposals.c.times))
+        .filter_by(run_id=run.id, reference=False)
+        .group_by(proposals.c.role)
+    )
+    proposed = {role: int(times) for role, times in connection.execute(by_role)}
+    mishaps = connection.execute(
+        sa.select(attempts.c.result, attempts.c.message)
+        .where(attempts.c.run_id == run.id, attempts.c.result.in_(("lost", "failed")))
+        .order_by(attempts.c.id.desc())
+    ).all()
+    leaders = ranking(connection, run, 1) if run.kind == "search" else []
+    return Status(
+        name=run.name,
+        kind=run.kind,
+        state="running" if alive else run.ending or "interrupted",
+        driver=drivers.describe(run.driver) if alive else None,
+        settings=run.settings,
+        seconds=round(run.seconds, 1),
+        trained=connection.execute(trained).scalar_one(),
+        counts=counts,
+        proposed=sum(proposed.values()),
+        screened=proposed.get("screened", 0),
+        retries=sum(row.result == "lost" for row in mishaps),
+        errors=list(dict.fromkeys(row.message for row in mishaps))[:3],
+        best=next((entry for entry in leaders if not entry.reference), None),
+    )

@@ -1,0 +1,70 @@
+"""Plain text for the terminal. It is never wrapped or cut, so a formula can be copied from it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from actsearch.db.queries import Ranked, Status
+
+
+def table(rows: Sequence[Sequence[object]], right: Iterable[int] = ()) -> str:
+    """Aligned columns, of which those in `right` are flush right."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    flush = [str.rjust if i in set(right) else str.ljust for i in range(len(widths))]
+    return "\n".join(
+        "  ".join(
+            pad(cell, width) for pad, cell, width in zip(flush, row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    )
+
+
+def fields(values: Mapping[str, object]) -> str:
+    return table([(name, value) for name, value in values.items() if value not in (None, "")])
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def percent(score: float | None) -> str:
+    return "diverged" if score is None else f"{100 * score:.2f}%"
+
+
+def ranking(entries: Sequence["Ranked"]) -> str:
+    if not entries:
+        return "Nothing has been scored yet."
+    rows = [
+        (entry.rank, percent(entry.score), entry.formula + "  (reference)" * entry.reference)
+        for entry in entries
+    ]
+    caveat = "Validation accuracy from one seed: close scores are noise, and the best is inflated."
+    return f"{table([('rank', 'score', 'formula'), *rows], right=(0, 1))}\n\n{caveat}"
+
+
+def status(run: "Status") -> str:
+    settings = run.settings
+    summary: dict[str, object] = {run.kind: run.name}
+    summary["state"] = f"{run.state}, in {run.driver}" if run.driver else run.state
+    if run.kind == "search":
+        budget = f" of {settings['trials']}" if settings["trials"] else ""
+        summary |= {
+            "strategy": "{strategy}, {units}-unit functions, seed {seed}".format(**settings),
+            "recipe": f"{settings['recipe']}, in {settings['resolved'].get('precision')}",
+            "trained": f"{run.trained}{budget} functions",
+            "proposed": f"{run.proposed}, of which {run.screened} screened",
+        }
+    return fields(
+        summary
+        | {
+            "trials": ", ".join(f"{count} {state}" for state, count in run.counts.items() if count),
+            "time": duration(run.seconds),
+            "best": run.best and f"{percent(run.best.score)}  {run.best.formula}",
+            "retries": run.retries or None,
+            "last error": " ".join(run.errors[0].split()) if run.errors else None,
+        }
+    )

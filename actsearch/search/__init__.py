@@ -1,0 +1,1 @@
+"""Runs: the search loop, re-evaluation, and the runner that they share."""

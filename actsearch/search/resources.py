@@ -1,0 +1,76 @@
+"""Where trials run: the device, threads, workers and data."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import torch
+
+from actsearch.errors import InputError
+from actsearch.evaluation import hardware
+from actsearch.evaluation.data.dataset import Dataset
+from actsearch.evaluation.data.sources import load_dataset
+from actsearch.evaluation.evaluator import ImageEvaluator, complete
+from actsearch.evaluation.settings import Settings
+from actsearch.workers.inline import InlinePool
+from actsearch.workers.pool import CHECKPOINT_SECONDS, Equipment, Pool
+from actsearch.workers.ray_pool import RayPool
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The user's wishes; None leaves the choice to the product. None of these defines a trial."""
+
+    workers: int | None = None
+    threads: int | None = None
+    device: str | None = None
+    data: str | None = None
+    address: str | None = None
+    checkpoint_seconds: float = CHECKPOINT_SECONDS
+
+
+class Resources:
+    """Checks the wishes and loads the data, so that bad input fails before a worker starts."""
+
+    def __init__(self, machine: Machine) -> None:
+        if machine.address and machine.workers == 0:
+            raise InputError("--workers 0 runs in this process, so it cannot use --address")
+        self.machine = machine
+        self.device = hardware.choose_device(machine.device)
+        self._datasets: dict[str, Dataset] = {}
+        cores, cuda = hardware.allowed_cores(), self.device.type == "cuda"
+        self._gpus = cuda and (1 if self.device.index is not None else torch.cuda.device_count())
+        if machine.workers is not None:
+            self.workers = machine.workers
+        elif self.device.type == "cpu":
+            self.workers = max(1, cores // (machine.threads or 1))
+        else:
+            self.workers = max(1, min(cores, self._gpus))
+        share = max(1, cores // max(1, self.workers))
+        self.threads = machine.threads or (1 if machine.address else share)
+        if self.threads > share and not machine.address:
+            _log.warning("Only %d of %d threads fit on the allowed cores", share, self.threads)
+            self.threads = share
+
+    def complete(self, settings: Settings) -> Settings:
+        if settings.dataset not in self._datasets:
+            self._datasets[settings.dataset] = load_dataset(settings.dataset, self.machine.data)
+        return complete(settings, self._datasets[settings.dataset], self.device)
+
+    def pool(self) -> Pool:
+        """Call after `complete`, for the workers get the data that it loaded."""
+        datasets = {dataset.hash: dataset.arrays for dataset in self._datasets.values()}
+        evaluator = ImageEvaluator(str(self.device), self.threads)
+        equipment = Equipment(evaluator, datasets, self.machine.checkpoint_seconds)
+        if self.workers == 0:
+            return InlinePool(equipment)
+        torch.set_num_threads(1)  # the cores are the workers'
+        # Ray hides from a worker all cards but its own, so a named card is not asked of Ray.
+        gpus = self._gpus if self.device.index is None else 0
+        return RayPool(equipment, self.workers, self.threads, int(gpus), self.machine.address)
+
+
+def with_data(machine: Machine, stored: str | None) -> Machine:
+    """A resumed run looks for its data where it found it before."""
+    return machine if machine.data else replace(machine, data=stored)

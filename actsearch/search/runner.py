@@ -1,0 +1,153 @@
+"""Get trials answered: from the database where possible, else by a worker, with retries.
+
+Every kind of run uses this, so all of them reuse, retry and resume in the same way.
+"""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from actsearch.db.formulas import FormulaStore
+from actsearch.db.run import RunStore
+from actsearch.db.trials import FINAL
+from actsearch.errors import ActsearchError
+from actsearch.records import Failed, Lost, Outcome, Recipe, Seeds, Trial
+from actsearch.search.catalogue import Catalogue, Formula
+from actsearch.workers.pool import Checkpoint, Finished, Job, Pool, Progress
+
+MAX_ATTEMPTS = 3  # in a row, without a new checkpoint between them
+MAX_FAILURES = 3  # trials in a row, after which the cause is taken to be a general one
+_POLL_SECONDS = 0.25
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    proposal: int
+    formula: Formula
+    recipe: Recipe
+    seeds: Seeds
+    slot: str = ""  # tells the trials of one proposal apart
+
+
+@dataclass(frozen=True)
+class Answer:
+    request: Request
+    state: str  # an outcome's kind
+    score: float | None
+    metrics: Mapping[str, float | None]
+
+
+@dataclass
+class _Wanted:
+    trial_id: int
+    requests: list[Request] = field(default_factory=list)
+    losses: int = 0
+    done: float = 0.0
+
+
+class Runner:
+    def __init__(self, run: RunStore, pool: Pool) -> None:
+        self.run, self.pool = run, pool
+        with run.transaction():
+            self.catalogue = Catalogue(FormulaStore(run.connection))
+        self.trainings = 0  # that this driver has finished
+        self._wanted: dict[int, _Wanted] = {}  # by trial, in the order asked
+        self._running: dict[int, _Wanted] = {}  # by attempt
+        self._answers: list[Answer] = []
+        self._failures, self._last_error, self._any_result = 0, "", False
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._wanted) + len(self._answers)
+
+    @property
+    def running(self) -> list[float]:
+        """How far each running trial is."""
+        return [wanted.done for wanted in self._running.values()]
+
+    def request(self, request: Request) -> None:
+        """Call inside a transaction. The answer comes from a later `advance`."""
+        formula, store = request.formula, self.run.trials
+        known = store.of_function(formula.function, request.recipe, request.seeds)
+        # A divergence may be the spelling's fault, so it is never shared.
+        usable = [row for row in known if row.formula_id == formula.id or row.state != "diverged"]
+        usable.sort(key=lambda row: (row.state != "scored", row.formula_id != formula.id))
+        trial_id = (
+            usable[0].id if usable else store.create(formula.id, request.recipe, request.seeds)
+        )
+        self.run.link(request.proposal, request.slot, trial_id)
+        if usable and (row := usable[0]).state in FINAL:
+            self._answers.append(Answer(request, row.state, row.score, row.metrics or {}))
+        else:
+            self._wanted.setdefault(trial_id, _Wanted(trial_id)).requests.append(request)
+
+    def advance(self, wait: bool = True, start: bool = True) -> list[Answer]:
+        """Start trials on free workers, and record what the workers have sent."""
+        if start:
+            with self.run.transaction():
+                jobs = self._lease()
+            for job in jobs:  # only once they are committed
+                self.pool.submit(job)
+        patient = wait and self._wanted and not self._answers
+        events = self.pool.poll(_POLL_SECONDS if patient else 0)
+        with self.run.transaction():
+            for event in events:
+                wanted = self._running[event.job]
+                match event:
+                    case Progress(done=done):
+                        wanted.done = done
+                    case Checkpoint(state=state):
+                        self.run.trials.save_checkpoint(wanted.trial_id, state)
+                        wanted.losses = 0
+                    case Finished(job=attempt, outcome=outcome):
+                        self._finish(attempt, outcome)
+        if self._failures >= MAX_FAILURES:
+            raise ActsearchError(f"{self._failures} trials in a row failed: {self._last_error}")
+        answers, self._answers = self._answers, []
+        self._any_result |= any(answer.state in FINAL for answer in answers)
+        return answers
+
+    def require_success(self) -> None:
+        """A short run can end before MAX_FAILURES, with nothing but failures."""
+        if self._failures > 1 and not self._any_result:
+            raise ActsearchError(f"every trial failed: {self._last_error}")
+
+    def _lease(self) -> list[Job]:
+        jobs: list[Job] = []
+        busy = {wanted.trial_id for wanted in self._running.values()}
+        for wanted in [wanted for wanted in self._wanted.values() if wanted.trial_id not in busy]:
+            if len(self._running) >= self.pool.capacity:
+                break
+            row = self.run.trials.get(wanted.trial_id)
+            if row.state in FINAL:  # another run has trained it meanwhile
+                self._settle(wanted)
+            elif attempt := self.run.trials.lease(row):
+                self._running[attempt], first = wanted, wanted.requests[0]
+                trial = Trial(row.text, first.recipe, first.seeds)
+                jobs.append(Job(attempt, trial, self.run.trials.checkpoint(row.id)))
+        return jobs
+
+    def _finish(self, attempt: int, outcome: Outcome) -> None:
+        wanted = self._running.pop(attempt)
+        wanted.losses += 1
+        retry = isinstance(outcome, Lost) and wanted.losses < MAX_ATTEMPTS
+        self.run.trials.finish(attempt, outcome, retry)
+        if isinstance(outcome, Lost | Failed):
+            self._last_error = outcome.message
+            self._failures += not retry
+            formula = wanted.requests[0].formula.text
+            _log.warning("%s %s: %s", "Retrying" if retry else "Gave up", formula, outcome.message)
+        else:
+            self._failures, self.trainings = 0, self.trainings + 1
+        if not retry:
+            self._settle(wanted)
+
+    def _settle(self, wanted: _Wanted) -> None:
+        row = self.run.trials.get(wanted.trial_id)
+        for request in self._wanted.pop(row.id).requests:
+            if row.state == "diverged" and row.formula_id != request.formula.id:
+                self.request(request)
+            else:
+                self._answers.append(Answer(request, row.state, row.score, row.metrics or {}))
