@@ -40,6 +40,11 @@ def open_database(location: str, write: bool = False) -> Iterator[sa.Connection]
         raise ActsearchError(f"{name}: {error.orig}") from error
 
 
+def is_new(location: str) -> bool:
+    url = _url(location)
+    return url.get_backend_name() == "sqlite" and not Path(url.database or "").exists()
+
+
 def _url(location: str) -> sa.URL:
     if "://" not in location:
         return sa.URL.create("sqlite", database=str(Path(location).expanduser()))

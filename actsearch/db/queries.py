@@ -75,7 +75,8 @@ def ranking(connection: sa.Connection, run: sa.Row, count: int) -> list[Ranked]:
     listed = [(row, True) for row in references]
     listed += [(row, False) for row in connection.execute(candidates.limit(count))]
     listed.sort(key=lambda pair: (pair[0].score is None, -(pair[0].score or 0)))
-    ranked, shown = [], 0
+    ranked: list[Ranked] = []
+    shown = 0
     for row, reference in listed:
         shown += not reference
         hidden = 0

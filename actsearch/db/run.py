@@ -8,24 +8,45 @@ from typing import Any
 import sqlalchemy as sa
 
 from actsearch.db import drivers
+from actsearch.db.database import is_new, open_database
 from actsearch.db.schema import answers, formulas, proposals, run_states, runs, trials
 from actsearch.db.trials import TrialStore
 from actsearch.errors import ActsearchError, InputError
 
 
-def stored_settings(connection: sa.Connection, name: str, kind: str) -> dict[str, Any] | None:
-    with connection.begin():
+def stored_settings(database: str, name: str, kind: str) -> dict[str, Any]:
+    """Empty for a new run. No file is created, so that bad input leaves none behind."""
+    if is_new(database):
+        return {}
+    with open_database(database, write=True) as connection:
         run = connection.execute(sa.select(runs).where(runs.c.name == name)).first()
     if run and run.kind != kind:
         raise InputError(f"the name {name!r} is taken by a {run.kind}")
-    return run.settings if run else None
+    return run.settings if run else {}
 
 
 @contextmanager
 def claim_run(
-    connection: sa.Connection, name: str, kind: str, settings: Mapping[str, Any]
+    database: str, name: str, kind: str, settings: Mapping[str, Any]
 ) -> Iterator["RunStore"]:
     """Create the run or take it over, and let go of it when the block ends."""
+    with open_database(database, write=True) as connection:
+        store = _claim(connection, name, kind, settings)
+        try:
+            yield store
+        except ActsearchError as error:
+            store.ending = str(error)
+            raise
+        finally:
+            connection.rollback()
+            with store.transaction():
+                store.trials.release(store.id)
+                store.update(driver=None, ending=store.ending)
+
+
+def _claim(
+    connection: sa.Connection, name: str, kind: str, settings: Mapping[str, Any]
+) -> "RunStore":
     values = {"driver": drivers.this_driver(), "heartbeat": time.time(), "settings": settings}
     with connection.begin():
         query = sa.select(runs).where(runs.c.name == name).with_for_update()
@@ -37,16 +58,7 @@ def claim_run(
         connection.execute(sa.update(runs).where(runs.c.id == run.id).values(ending=None, **values))
         store = RunStore(connection, run.id, run.seconds)
         store.trials.release(run.id)
-    try:
-        yield store
-    except ActsearchError as error:
-        store.ending = str(error)
-        raise
-    finally:
-        connection.rollback()
-        with store.transaction():
-            store.trials.release(run.id)
-            store.update(driver=None, ending=store.ending)
+    return store
 
 
 class RunStore:

@@ -74,7 +74,8 @@ class Settings:
     @classmethod
     def of(cls, recipe: Recipe) -> "Settings":
         stored = dict(recipe.settings)
-        return cls(**stored | {"milestones": tuple(stored.get("milestones", ()))})
+        stored["milestones"] = tuple(stored.get("milestones", ()))
+        return cls(**stored)
 
     def recipe(self) -> Recipe:
         changed = {k: v for k, v in asdict(self).items() if v != getattr(Settings, k)}

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from actsearch.controller.strategies import DEFAULT_STRATEGY, create_controller
-from actsearch.db.database import open_database
 from actsearch.db.run import claim_run, stored_settings
 from actsearch.errors import InputError
 from actsearch.evaluation.recipes import load_settings
@@ -56,31 +55,30 @@ def launch(
     machine: Machine,
     watch: Callable[[Snapshot], None],
 ) -> None:
-    with open_database(database, write=True) as connection:
-        stored = stored_settings(connection, name, "search") or {}
-        plan = _plan(options, stored)
-        space = UnitSpace(plan["units"], plan["unary"], plan["binary"])
-        plan |= {"unary": list(space.unary), "binary": list(space.binary)}
-        controller = create_controller(plan["strategy"], space, plan["seed"])
-        _refuse_conflict(name, {key: stored[key] for key in _FIXED if stored}, plan)
+    stored = stored_settings(database, name, "search")
+    plan = _plan(options, stored)
+    space = UnitSpace(plan["units"], plan["unary"], plan["binary"])
+    plan |= {"unary": list(space.unary), "binary": list(space.binary)}
+    controller = create_controller(plan["strategy"], space, plan["seed"])
+    _refuse_conflict(name, {key: stored[key] for key in _FIXED if stored}, plan)
 
-        before = Settings.of(Recipe(TASK, stored["resolved"])) if stored else None
-        settings = _settings(options, plan, before)
-        if before:  # first without the data, which another recipe might have to download
-            known = replace(settings, data_hash=before.data_hash, numerics=before.numerics)
-            _refuse_conflict(name, asdict(before), asdict(known))
-        resources = Resources(with_data(machine, stored.get("data")))
-        settings = resources.complete(settings)
-        _refuse_conflict(name, asdict(before or settings), asdict(settings))
+    before = Settings.of(Recipe(TASK, stored["resolved"])) if stored else None
+    settings = _settings(options, plan, before)
+    if before:  # first without the data, which another recipe might have to download
+        known = replace(settings, data_hash=before.data_hash, numerics=before.numerics)
+        _refuse_conflict(name, asdict(before), asdict(known))
+    resources = Resources(with_data(machine, stored.get("data")))
+    settings = resources.complete(settings)
+    _refuse_conflict(name, asdict(before or settings), asdict(settings))
 
-        recipe, data = settings.recipe(), resources.machine.data
-        plan |= {
-            "resolved": recipe.settings,
-            "data": data and str(Path(data).expanduser().resolve()),
-        }
-        with claim_run(connection, name, "search", plan) as run, closing(resources.pool()) as pool:
-            search = Search(Runner(run, pool), controller, space, recipe, plan["seed"])
-            search.run(plan["trials"] or math.inf, plan["seconds"] or math.inf, watch)
+    recipe, data = settings.recipe(), resources.machine.data
+    plan |= {
+        "resolved": recipe.settings,
+        "data": data and str(Path(data).expanduser().resolve()),
+    }
+    with claim_run(database, name, "search", plan) as run, closing(resources.pool()) as pool:
+        search = Search(Runner(run, pool), controller, space, recipe, plan["seed"])
+        search.run(plan["trials"] or math.inf, plan["seconds"] or math.inf, watch)
 
 
 def _plan(options: SearchOptions, stored: dict[str, Any]) -> dict[str, Any]:

@@ -80,7 +80,7 @@ class Search:
                     proposed += 1
                 if answers or proposed:
                     self._save()
-            best = self._best and (self._best.text, self._best.score)
+            best = (self._best.text, self._best.score) if self._best else None
             watch(Snapshot(self._trained, trials, runner.trainings, runner.running, best))
             if not (wants_more() or (runner.unanswered if in_time else runner.running)):
                 break

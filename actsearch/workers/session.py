@@ -6,8 +6,9 @@ one, and asks three cloud metadata services where it runs, even with usage stati
 
 import logging
 import os
+import secrets
 import signal
-import site
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the working directory
 }
+_TOKEN = secrets.token_hex()  # Ray reads its token once in a process, however often it starts
 _SILENT = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 
@@ -64,7 +66,12 @@ def _start(stack: ExitStack, cpus: int, gpus: int) -> None:
     home = stack.enter_context(folder)
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # with it, Ray asks no cloud
     stack.callback(ray.shutdown)
-    with patch.dict(os.environ, HOME=home, PYTHONUSERBASE=site.getuserbase()):
+    token = Path(home, "token")
+    token.write_text(_TOKEN)
+    if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ):
+        os.environ["RAY_AUTH_TOKEN_PATH"] = str(token)
+    # Workers keep that HOME, and must still import whatever the driver can.
+    with patch.dict(os.environ, HOME=home, PYTHONPATH=os.pathsep.join(sys.path)):
         ray.init(
             "local",
             num_cpus=cpus,

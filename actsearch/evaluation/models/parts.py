@@ -37,8 +37,8 @@ def initialize(model: nn.Module, scheme: str, seed: int) -> None:
     generator = torch.Generator().manual_seed(seed)
     for layer in model.modules():
         if isinstance(layer, Conv):
-            gain = "relu" if scheme == "he" else "linear"
-            nn.init.kaiming_normal_(layer.weight, nonlinearity=gain, generator=generator)
+            variance = (2 if scheme == "he" else 1) / layer.weight[0].numel()
+            nn.init.normal_(layer.weight, std=variance**0.5, generator=generator)
         elif isinstance(layer, Head):
             bound = layer.weight.shape[1] ** -0.5
             nn.init.uniform_(layer.weight, -bound, bound, generator=generator)

@@ -1,0 +1,145 @@
+"""Cheap evaluators, a pool without threads, and a small CIFAR to put on disk."""
+
+import io
+import os
+import pickle
+import signal
+import sqlite3
+import tarfile
+import time
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from actsearch.controller.strategies import create_controller
+from actsearch.db.run import claim_run
+from actsearch.records import Recipe, Scored, Seeds, Trial
+from actsearch.search.loop import Search
+from actsearch.search.runner import Runner
+from actsearch.space.grammar import UnitSpace
+from actsearch.workers.pool import Finished
+
+RECIPE = Recipe("fake", {})
+
+
+def hashed(trial):
+    return Scored(zlib.crc32(trial.formula.encode()) / 2**32)
+
+
+class InstantPool:
+    """Answers at once and, with several workers, newest first."""
+
+    def __init__(self, evaluate=hashed, capacity=1):
+        self.evaluate, self.capacity, self.trials, self._jobs = evaluate, capacity, [], []
+
+    @property
+    def formulas(self):
+        return [trial.formula for trial in self.trials]
+
+    def submit(self, job):
+        assert len(self._jobs) < self.capacity
+        self._jobs.append(job)
+
+    def poll(self, timeout):
+        if not self._jobs:
+            return []
+        job = self._jobs.pop()
+        outcome = self.evaluate(job.trial)
+        self.trials.append(job.trial)
+        return [Finished(job.id, outcome)]
+
+    def close(self):
+        pass
+
+
+def run_search(pool, trials, strategy="ppo", space=None, name="s", seed=0, db="t.db", **options):
+    """`strategy` is a name or a controller."""
+    space = space or UnitSpace(2)
+    named = isinstance(strategy, str)
+    controller = create_controller(strategy, space, seed) if named else strategy
+    with claim_run(db, name, "search", {}) as run:
+        Search(Runner(run, pool), controller, space, RECIPE, seed).run(trials, **options)
+    return pool
+
+
+def rows(query, db="t.db"):
+    with closing(sqlite3.connect(db, timeout=60)) as connection, connection:
+        return connection.execute(query).fetchall()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+def order(command):
+    return Trial(command, RECIPE, Seeds(0, 0))
+
+
+class Obedient:
+    """Does what the trial's formula says. With `mishap`, does that to the first real formula."""
+
+    def __init__(self, mishap=None, marker=None):
+        self.mishap, self.marker = mishap, marker and Path(marker)
+
+    def evaluate(self, trial, context):
+        command = trial.formula
+        if self.mishap and not self.marker.exists():
+            self.marker.write_text(str(os.getpid()))
+            command = self.mishap
+        match command:
+            case "raise":
+                raise KeyError("no such thing")
+            case "memory":
+                raise MemoryError
+            case "die":
+                os.kill(os.getpid(), signal.SIGKILL)
+            case "freeze":
+                os.kill(os.getpid(), signal.SIGSTOP)
+            case "pid":
+                return Scored(os.getpid())
+            case "data":
+                return Scored(float(context.fetch("hash")["values"].sum()))
+            case "checkpoint":
+                context.save_checkpoint((context.load_checkpoint() or b"") + b"+")
+            case "forever":
+                while True:
+                    context.report(0.5)
+                    time.sleep(0.01)
+        return hashed(trial)
+
+
+def write_cifar(folder, version="bin", classes=10, per_batch=20):
+    """Returns the batches' folder, and the training pixels and labels."""
+    rng = np.random.default_rng(0)
+    ten = classes == 10
+    names = [*(f"data_batch_{i}" for i in range(1, 6)), "test_batch"] if ten else ["train", "test"]
+    suffix = {"bin": "binary", "py": "python"}[version]
+    batches = Path(folder, f"cifar-10-batches-{version}" if ten else f"cifar-100-{suffix}")
+    batches.mkdir(parents=True)
+    written = []
+    for name in names:
+        pixels = rng.integers(256, size=(per_batch, 3072), dtype=np.uint8)
+        labels = (classes - 1 - np.arange(per_batch) % classes).astype(np.uint8)
+        written.append((pixels, labels))
+        if version == "bin":
+            coarse = [] if ten else [labels[:, None] // 5]
+            np.hstack([*coarse, labels[:, None], pixels]).tofile(batches / f"{name}.bin")
+        else:
+            batch = {b"data": pixels, b"labels" if ten else b"fine_labels": labels.tolist()}
+            # Python 2 wrote the real ones, when NumPy's core had another name.
+            content = pickle.dumps(batch, protocol=2).replace(b"numpy._core", b"numpy.core")
+            (batches / name).write_bytes(content)
+    return batches, *(np.concatenate(part) for part in zip(*written[:-1], strict=True))
+
+
+def archive_of(folder):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        archive.add(folder, folder.name)
+    return buffer.getvalue()
