@@ -3,7 +3,7 @@
 import argparse
 import re
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from actsearch.cli import values
 from actsearch.cli.values import whole
@@ -60,11 +60,40 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     sub.add_argument("formula", help=_FORMULA)
     _training(sub)
 
+    _reevaluate(command("reevaluate", "reevaluating", "compare finalists with baselines"))
+
     # argparse would take a formula such as -x^2 for an option, unless it has a space.
     formula = re.compile(r"-(?!-|[hno]$|n[0-9]+$|[0-9]+$).+")
     return parser.parse_args(
         [f"{word} " if formula.match(word) else word for word in argv or ["-h"]]
     )
+
+
+def _reevaluate(sub: argparse.ArgumentParser) -> None:
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    sub.add_argument("formulas", nargs="*", metavar="FORMULA", help=_FORMULA)
+    sub.add_argument("--file", **repeated, help="formulas, one to a line or in a CSV column")
+    sub.add_argument("--search", metavar="NAME", help="take the finalists of this search")
+    sub.add_argument("--top", type=whole(1), metavar="K", help="how many of them (default 5)")
+    sub.add_argument("--baseline", **repeated, help="repeatable (default: the paper's nine)")
+    sub.add_argument("--seeds", type=whole(1, 999), default=5, help="fresh ones (default 5)")
+    sub.add_argument(
+        "--rates",
+        type=values.numbers,
+        default=[],
+        metavar="A,B",
+        help="choose each function's learning rate from these, on validation data",
+    )
+    sub.add_argument("--dry-run", action="store_true", help="only print the cost")
+    sub.add_argument(
+        "--format", choices=["text", "markdown", "latex", "csv", "json"], default="text"
+    )
+    sub.add_argument(
+        "-o", "--output", **repeated, metavar="FILE", help="also write .md, .tex, .csv or .json"
+    )
+    _training(sub, several=True)
+    _workers(sub)
+    _database(sub)
 
 
 def _space(sub: argparse.ArgumentParser, default: str) -> None:

@@ -59,5 +59,9 @@ def watch_run(seconds: float | None = None) -> Iterator[Callable[[Snapshot], Non
             parts.append(f"best {percent(now.best[1])} {now.best[0]}")
         show(", ".join(parts), now.done / max(1, now.total) if bounded else None)
 
-    with live() as show:
-        yield watch
+    try:
+        with live() as show:
+            yield watch
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note("(the same command resumes)")
+        raise

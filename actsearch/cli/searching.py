@@ -13,11 +13,7 @@ from actsearch.search.results import run_status, top
 def search(args: Namespace) -> tuple[object, str]:
     names = ("strategy", "units", "unary", "binary", "recipe", "steps", "seed", "trials")
     options = SearchOptions(**{name: getattr(args, name) for name in names}, seconds=args.time)
-    try:
-        with watch_run(args.time) as watch:
-            launch(args.db, args.name, options, machine(args), watch)
-    except KeyboardInterrupt as interrupt:
-        interrupt.add_note("(the same command resumes the search)")
-        raise
+    with watch_run(args.time) as watch:
+        launch(args.db, args.name, options, machine(args), watch)
     status = run_status(args.db, args.name)
     return asdict(status), f"{text.status(status)}\n\n{text.ranking(top(args.db, args.name, 10))}"

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from actsearch.cli.progress import live
 from actsearch.errors import ActsearchError
+from actsearch.evaluation.recipes import DEFAULT_RECIPE
 from actsearch.records import Diverged, Scored
 from actsearch.report import text
 from actsearch.search.resources import Machine
@@ -20,7 +21,7 @@ def machine(args: Namespace) -> Machine:
 
 
 def train(args: Namespace) -> tuple[object, str]:
-    expression, recipe, seed = parse(args.formula), args.recipe or "quick", args.seed or 0
+    expression, recipe, seed = parse(args.formula), args.recipe or DEFAULT_RECIPE, args.seed or 0
     wishes = Machine(threads=args.threads, device=args.device, data=args.data)
     began = time.monotonic()
 

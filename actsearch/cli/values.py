@@ -27,6 +27,13 @@ def seconds(text: str) -> float:
     return total
 
 
+def numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",")]
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a list such as 0.03,0.1,0.3") from None
+
+
 def operators(text: str) -> list[str]:
     """Split at the commas that are not inside brackets."""
     return [word for word in re.split(r",(?![^(]*\))", text) if word.strip()]

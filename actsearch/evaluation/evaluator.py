@@ -1,18 +1,20 @@
 """The evaluator of image recipes, and how a recipe is completed for this machine and data."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
 
-from actsearch.errors import InputError
+from actsearch.errors import ActsearchError, InputError
 from actsearch.evaluation import hardware
 from actsearch.evaluation.child import Child
 from actsearch.evaluation.data.batches import Images, training_size
 from actsearch.evaluation.data.dataset import Dataset
 from actsearch.evaluation.settings import NUMERICS, Settings
-from actsearch.evaluation.trainer import train
-from actsearch.records import Context, Lost, Outcome, Trial
+from actsearch.evaluation.trainer import time_step, train
+from actsearch.records import Context, Lost, Outcome, Seeds, Trial
 from actsearch.space.parser import parse
 
 
@@ -35,25 +37,42 @@ class ImageEvaluator:
 
     def evaluate(self, trial: Trial, context: Context) -> Outcome:
         settings = Settings.of(trial.recipe)
+        key = settings.data_hash, settings.resolution, settings.validation
+        try:
+            with self._tuned():
+                if key not in self._images:
+                    self._images[key] = Images(context.fetch(key[0]), *key[1:], self.device)
+                started = time.perf_counter()
+                child = Child(parse(trial.formula), settings, trial.seeds, self._images[key])
+                return train(child, context, started)
+        except MemoryError as error:
+            return Lost(f"out of memory: {error}")
+
+    def estimate(self, settings: Settings, dataset: Dataset) -> float:
+        """The seconds that one training takes, from a few steps with Swish."""
+        try:
+            with self._tuned():
+                images = Images(
+                    dataset.arrays, settings.resolution, settings.validation, self.device
+                )
+                step = time_step(Child(parse("swish"), settings, Seeds(0, 0), images))
+        except MemoryError as error:
+            raise ActsearchError(f"a {settings.model} does not fit in memory: {error}") from None
+        hardware.release_freed_memory()
+        measured = len(images.validation.labels) + len(dataset.test_labels)
+        return step * (settings.steps + measured / settings.batch_size / 3)  # forward is a third
+
+    @contextmanager
+    def _tuned(self) -> Iterator[None]:
         hardware.keep_freed_memory()
         torch.set_num_threads(self.threads)
         torch.backends.cudnn.benchmark = True
         torch.set_flush_denormal(True)  # a denormal costs about a hundred cycles on some CPUs
         try:
-            images = self._load(settings, context)
-            started = time.perf_counter()
-            child = Child(parse(trial.formula), settings, trial.seeds, images)
-            return train(child, context, started)
+            yield
         except RuntimeError as error:
             if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
-                return Lost(f"out of memory: {error}")
+                raise MemoryError(str(error)) from None
             raise
         finally:
             torch.set_flush_denormal(False)
-
-    def _load(self, settings: Settings, context: Context) -> Images:
-        key = settings.data_hash, settings.resolution, settings.validation
-        if key not in self._images:
-            arrays = context.fetch(settings.data_hash)
-            self._images[key] = Images(arrays, *key[1:], self.device)
-        return self._images[key]

@@ -64,3 +64,9 @@ def keep_freed_memory() -> None:
         mallopt(trim_threshold, 2**31 - 1)
         mallopt(top_pad, 2**26)  # a thread's heap has this size, and is then never unmapped
         mallopt(mmap_max, 0)
+
+
+def release_freed_memory() -> None:
+    torch.cuda.empty_cache()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

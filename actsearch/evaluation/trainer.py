@@ -66,6 +66,17 @@ def train(child: Child, context: Context, started: float) -> Scored | Diverged:
     return Scored(accuracy, metrics | cost(), tuple(progress.curve), artifacts)
 
 
+def time_step(child: Child) -> float:
+    """The seconds that a step takes once its kernels are compiled."""
+    picks, rate = child.batches.picks(0), torch.zeros((), device=child.images.device)
+    times: list[float] = []
+    while len(times) < 2 or (sum(times[1:]) < 0.3 and len(times) < 20):
+        before = time.perf_counter()
+        child.step(next(picks), rate).item()
+        times.append(time.perf_counter() - before)
+    return statistics.median(times[1:])
+
+
 def _checkpoint(child: Child, progress: _Progress) -> bytes:
     buffer = io.BytesIO()
     torch.save({"tensors": child.tensors(), "progress": asdict(progress)}, buffer)

@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from actsearch.controller.strategies import DEFAULT_STRATEGY, create_controller
 from actsearch.db.run import claim_run, stored_settings
 from actsearch.errors import InputError
-from actsearch.evaluation.recipes import load_settings
+from actsearch.evaluation.recipes import DEFAULT_RECIPE, load_settings
 from actsearch.evaluation.settings import TASK, Settings
 from actsearch.records import Recipe
 from actsearch.search.loop import Search
@@ -26,7 +25,7 @@ _DEFAULTS = {
     "strategy": DEFAULT_STRATEGY,
     "unary": UNARY,
     "binary": BINARY,
-    "recipe": "quick",
+    "recipe": DEFAULT_RECIPE,
     "seed": 0,
 }
 _FIXED = ("strategy", "units", "unary", "binary", "seed")
@@ -71,11 +70,8 @@ def launch(
     settings = resources.complete(settings)
     _refuse_conflict(name, asdict(before or settings), asdict(settings))
 
-    recipe, data = settings.recipe(), resources.machine.data
-    plan |= {
-        "resolved": recipe.settings,
-        "data": data and str(Path(data).expanduser().resolve()),
-    }
+    recipe = settings.recipe()
+    plan |= {"resolved": recipe.settings, "data": resources.data_path}
     with claim_run(database, name, "search", plan) as run, closing(resources.pool()) as pool:
         search = Search(Runner(run, pool), controller, space, recipe, plan["seed"])
         search.run(plan["trials"] or math.inf, plan["seconds"] or math.inf, watch)

@@ -51,7 +51,8 @@ class Search:
         self._functions: dict[int, _Function] = {}
         self._tickets: dict[int, int | None] = {}  # of candidates' unsettled proposals
         self._trained = 0
-        self._best: _Function | None = None
+        self._best: tuple[str, float] | None = None
+        self._references: set[int] = set()
         with self._run.transaction():
             self._resume()
 
@@ -80,8 +81,7 @@ class Search:
                     proposed += 1
                 if answers or proposed:
                     self._save()
-            best = (self._best.text, self._best.score) if self._best else None
-            watch(Snapshot(self._trained, trials, runner.trainings, runner.running, best))
+            watch(Snapshot(self._trained, trials, runner.trainings, runner.running, self._best))
             if not (wants_more() or (runner.unanswered if in_time else runner.running)):
                 break
             answers = runner.advance(wait=not wants_more(), start=in_time)
@@ -104,7 +104,9 @@ class Search:
             self._controller.restore(state)
         for row in self._run.trained():
             formula = Formula(row.formula_id, row.function_id, row.text)
-            if not row.reference:
+            if row.reference:
+                self._references.add(formula.function)
+            else:
                 self._admit(formula)
             if row.settled and row.state in FINAL:
                 if not row.reference:
@@ -167,8 +169,10 @@ class Search:
         function = self._functions[formula.function]
         self._trained += function.state == "pending"
         function.text, function.state, function.score = formula.text, state, score
-        if score is not None and (self._best is None or score > (self._best.score or 0)):
-            self._best = function
+        if score is None or formula.function in self._references:
+            return
+        if self._best is None or score > self._best[1]:
+            self._best = formula.text, score
 
     def _settle(self, answer: Answer) -> None:
         proposal, formula = answer.request.proposal, answer.request.formula

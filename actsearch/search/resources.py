@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import torch
 
@@ -53,10 +54,22 @@ class Resources:
             _log.warning("Only %d of %d threads fit on the allowed cores", share, self.threads)
             self.threads = share
 
-    def complete(self, settings: Settings) -> Settings:
+    @property
+    def data_path(self) -> str | None:
+        return self.machine.data and str(Path(self.machine.data).expanduser().resolve())
+
+    def dataset(self, settings: Settings) -> Dataset:
         if settings.dataset not in self._datasets:
             self._datasets[settings.dataset] = load_dataset(settings.dataset, self.machine.data)
-        return complete(settings, self._datasets[settings.dataset], self.device)
+        return self._datasets[settings.dataset]
+
+    def complete(self, settings: Settings) -> Settings:
+        return complete(settings, self.dataset(settings), self.device)
+
+    def seconds_per_training(self, settings: Settings) -> float:
+        """From a few steps in this process."""
+        evaluator = ImageEvaluator(str(self.device), self.threads)
+        return evaluator.estimate(settings, self.dataset(settings))
 
     def pool(self) -> Pool:
         """Call after `complete`, for the workers get the data that it loaded."""

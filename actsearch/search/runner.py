@@ -56,7 +56,7 @@ class Runner:
         self._wanted: dict[int, _Wanted] = {}  # by trial, in the order asked
         self._running: dict[int, _Wanted] = {}  # by attempt
         self._answers: list[Answer] = []
-        self._failures, self._last_error, self._any_result = 0, "", False
+        self._failures, self.last_error, self._any_result = 0, "", False
 
     @property
     def unanswered(self) -> int:
@@ -104,7 +104,7 @@ class Runner:
                     case Finished(job=attempt, outcome=outcome):
                         self._finish(attempt, outcome)
         if self._failures >= MAX_FAILURES:
-            raise ActsearchError(f"{self._failures} trials in a row failed: {self._last_error}")
+            raise ActsearchError(f"{self._failures} trials in a row failed: {self.last_error}")
         answers, self._answers = self._answers, []
         self._any_result |= any(answer.state in FINAL for answer in answers)
         return answers
@@ -112,7 +112,7 @@ class Runner:
     def require_success(self) -> None:
         """A short run can end before MAX_FAILURES, with nothing but failures."""
         if self._failures > 1 and not self._any_result:
-            raise ActsearchError(f"every trial failed: {self._last_error}")
+            raise ActsearchError(f"every trial failed: {self.last_error}")
 
     def _lease(self) -> list[Job]:
         jobs: list[Job] = []
@@ -135,7 +135,7 @@ class Runner:
         retry = isinstance(outcome, Lost) and wanted.losses < MAX_ATTEMPTS
         self.run.trials.finish(attempt, outcome, retry)
         if isinstance(outcome, Lost | Failed):
-            self._last_error = outcome.message
+            self.last_error = outcome.message
             self._failures += not retry
             formula = wanted.requests[0].formula.text
             _log.warning("%s %s: %s", "Retrying" if retry else "Gave up", formula, outcome.message)

@@ -55,21 +55,28 @@ class Symbolic:
 
 def symbolic(expression: Expression) -> Symbolic | None:
     """None past the limits of size, or where sympy finds the formula undefined."""
+    root, value = expression.root, to_sympy(expression)
+    if value is None:
+        return None
+    simple = root.size <= MAX_SIMPLIFIED_SIZE and _power_product(root) <= _MAX_EXACT
+    shorter = sympy.simplify(value, ratio=1) if simple else value
+    shorter = value if shorter.has(sympy.Piecewise) else shorter
+    return Symbolic(_text(shorter), _text(shorter.diff(_X)), sympy.latex(value))
+
+
+def latex(expression: Expression) -> str | None:
+    value = to_sympy(expression)
+    return None if value is None else sympy.latex(value)
+
+
+def to_sympy(expression: Expression) -> Any:
     root = expression.root
     if root.size > MAX_SIZE or root.depth > _MAX_DEPTH or not _modest(expression):
         return None
     try:
-        value = to_sympy(expression)
-        simple = root.size <= MAX_SIMPLIFIED_SIZE and _power_product(root) <= _MAX_EXACT
-        shorter = sympy.simplify(value, ratio=1) if simple else value
-        shorter = value if shorter.has(sympy.Piecewise) else shorter
-        return Symbolic(_text(shorter), _text(shorter.diff(_X)), sympy.latex(value))
+        return fold(root, _convert)
     except (ValueError, TypeError):  # the maximum of a complex number, for instance
         return None
-
-
-def to_sympy(expression: Expression) -> Any:
-    return fold(expression.root, _convert)
 
 
 def _modest(expression: Expression) -> bool:

@@ -128,3 +128,12 @@ def test_the_optimiser_is_torchs_sgd_with_decay_on_weights_only(nesterov):
 def test_resnet_20_has_the_published_size(model):
     network = build_model(Settings(model=model), partial(Site, parse("relu")), 3, 10, 0)
     assert sum(p.numel() for p in network.parameters()) == 269_722
+
+
+@pytest.mark.parametrize(
+    ("recipe", "millions"),
+    [("resnet164", 1.7), ("wrn28-10", 36.5), ("densenet100", 7.0), ("densenet100-bc", 0.8)],
+)
+def test_the_large_models_have_their_published_sizes(recipe, millions):
+    network = build_model(load_settings(recipe), partial(Site, parse("relu")), 3, 10, 0)
+    assert round(sum(p.numel() for p in network.parameters()) / 1e6, 1) == millions

@@ -10,6 +10,7 @@ from actsearch.records import Diverged, Failed, Lost, Scored
 from actsearch.search.results import run_status, top
 from actsearch.space import identity
 from actsearch.space.grammar import UnitSpace
+from actsearch.workers.pool import Checkpoint, Finished
 from tests.fakes import InstantPool, hashed, rows, run_search
 
 FOUR = UnitSpace(1, ["sin", "cos"], ["gate"])
@@ -158,3 +159,15 @@ def test_references_are_in_every_ranking_at_their_true_rank():
     listed = [(e.rank, e.formula, e.reference) for e in top("t.db", None, 1)]
     assert listed == [(1, "sin(x)", False), (2, "x*sigmoid(x)", True), (5, "relu(x)", True)]
     assert [e.score for e in top("t.db", None, 99)] == [0.9, 0.7, 0.5, 0.3, 0.1]
+
+
+def test_a_checkpoint_goes_to_the_next_attempt_and_progress_earns_more_attempts():
+    class Preempted(InstantPool):
+        def poll(self, timeout):
+            job = self._jobs.pop()
+            state = (job.checkpoint or b"") + b"+"
+            outcome = Scored(len(state)) if len(state) == 7 else Lost("pre-empted")
+            return [Checkpoint(job.id, state), Finished(job.id, outcome)]
+
+    run_search(Preempted(), 1, Script(["tanh(x)"]))
+    assert [entry.score for entry in top("t.db", "s", 1)] == [7] * 3

@@ -1,0 +1,134 @@
+"""Train functions × recipes × seeds, each function first tuned as far as the others are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from actsearch.db.trials import FINAL
+from actsearch.errors import ActsearchError
+from actsearch.evaluation.settings import Settings
+from actsearch.records import Seeds
+from actsearch.search.catalogue import Formula
+from actsearch.search.runner import Answer, Request, Runner
+from actsearch.search.statistics import MAX_SEEDS
+from actsearch.search.verdict import Entrant
+from actsearch.search.watch import Snapshot
+from actsearch.space.identity import identity
+from actsearch.space.parser import parse
+
+FRESH_SEEDS = 2**31  # searches use the seeds below this; torch reads a seed's low 32 bits only
+WIDENINGS = 4  # each tries a third of the lowest rate so far
+
+
+@dataclass(eq=False)
+class Cell:
+    """One function under one recipe."""
+
+    entrant: Entrant
+    recipe: str
+    settings: Settings  # once tuned, with the chosen rate and initialisation
+    proposal: int
+    formula: Formula
+    tried: dict[Settings, Answer | None] = field(default_factory=dict)
+    finals: dict[int, Answer | None] = field(default_factory=dict)  # by seed
+    widenings: int = 0
+
+
+class Contest:
+    """Nothing is saved but the trials: replaying their outcomes repeats every choice."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        entrants: Sequence[Entrant],
+        recipes: dict[str, Settings],
+        seeds: int,
+        seed: int,
+        rates: Sequence[float],
+    ) -> None:
+        self._runner, self._rates = runner, rates
+        # Tuning has a seed of its own, so that its luck does not carry into the verdict.
+        first = seed * (MAX_SEEDS + 1)
+        self._tuning_seed, *self._seeds = (
+            FRESH_SEEDS + (first + i) % FRESH_SEEDS for i in range(seeds + 1)
+        )
+        self._asked: dict[tuple[int, str], tuple[Cell, Settings]] = {}
+        self._answered = 0
+        self.cells: list[Cell] = []
+        with runner.run.transaction():
+            for entrant in entrants:
+                formula = runner.catalogue.add(parse(entrant.formula))
+                proposal = runner.run.propose(formula.id, "trained", not entrant.finalist)
+                for name, settings in recipes.items():
+                    self.cells.append(cell := Cell(entrant, name, settings, proposal, formula))
+                    self._begin(cell)
+        while answers := runner.advance(wait=False, start=False):  # all that is known already
+            self._take(answers)
+
+    def outstanding(self, cell: Cell) -> int:
+        """The trainings that the cell still needs, unless its grid has to widen."""
+        unanswered = [*cell.tried.values(), *cell.finals.values()].count(None)
+        return unanswered + (0 if cell.finals else len(self._seeds))
+
+    def run(self, watch: Callable[[Snapshot], None]) -> None:
+        runner = self._runner
+        while runner.unanswered:
+            total = self._answered + sum(map(self.outstanding, self.cells))
+            watch(Snapshot(self._answered, total, runner.trainings, runner.running))
+            self._take(runner.advance())
+        if missing := sum(map(self.outstanding, self.cells)):
+            raise ActsearchError(
+                f"no verdict, since {missing} trainings are missing: {runner.last_error}. "
+                "The same command tries them again"
+            )
+        runner.run.ending = "finished"
+
+    def _begin(self, cell: Cell) -> None:
+        selu = identity(parse(cell.formula.text)) == identity(parse("selu"))
+        inits = ("he", "lecun") if selu else (cell.settings.init,)
+        rates = self._rates or [cell.settings.learning_rate]
+        options = [replace(cell.settings, learning_rate=r, init=i) for r in rates for i in inits]
+        if self._rates or selu:
+            self._tune(cell, options)
+        else:
+            self._confirm(cell, options[0])
+
+    def _tune(self, cell: Cell, options: Sequence[Settings]) -> None:
+        for settings in options:
+            cell.tried[settings] = None
+            self._ask(cell, settings, self._tuning_seed)
+
+    def _confirm(self, cell: Cell, settings: Settings) -> None:
+        cell.settings = replace(settings, test=True)
+        for seed in self._seeds:
+            cell.finals[seed] = None
+            self._ask(cell, cell.settings, seed)
+
+    def _ask(self, cell: Cell, settings: Settings, seed: int) -> None:
+        recipe = settings.recipe()
+        slot = f"{cell.recipe} {recipe.hash[:16]} {seed}"
+        self._asked[cell.proposal, slot] = cell, settings
+        self._runner.request(Request(cell.proposal, cell.formula, recipe, Seeds(seed, seed), slot))
+
+    def _take(self, answers: Sequence[Answer]) -> None:
+        with self._runner.run.transaction():
+            for answer in (answer for answer in answers if answer.state in FINAL):
+                self._answered += 1
+                cell, settings = self._asked[answer.request.proposal, answer.request.slot]
+                if settings.test:
+                    cell.finals[answer.request.seeds.weights] = answer
+                    continue
+                cell.tried[settings] = answer
+                if all(cell.tried.values()):
+                    self._choose(cell)
+
+    def _choose(self, cell: Cell) -> None:
+        scores = {s: a.score for s, a in cell.tried.items() if a and a.score is not None}
+        lowest = min(settings.learning_rate for settings in cell.tried)
+        at_lowest = [settings for settings in cell.tried if settings.learning_rate == lowest]
+        if scores or not self._rates or cell.widenings == WIDENINGS:
+            self._confirm(cell, max(scores, key=scores.__getitem__, default=at_lowest[0]))
+        else:
+            cell.widenings += 1
+            self._tune(
+                cell, [replace(s, learning_rate=float(f"{lowest / 3:.2g}")) for s in at_lowest]
+            )

@@ -1,0 +1,80 @@
+"""Verdicts from paired seeds, and the paper's sign test across models."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+ALPHA = 0.05  # for a whole table; half of it for a false `better`, and half for a false `worse`
+POWER = 0.8
+MAX_SEEDS = 999
+TIE = 0.0005  # what the paper's tables, at one decimal of a percent, cannot tell apart
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: str = "no evidence"
+    difference: float | None = None  # the mean over seeds
+    low: float | None = None
+    high: float | None = None
+    seeds_needed: int | None = None  # to decide, if the difference seen is the true one
+
+
+@dataclass(frozen=True)
+class Record:
+    baseline: str
+    wins: int
+    ties: int
+    losses: int
+    p: float
+
+
+def compare(
+    scores: Sequence[float],
+    baseline: Sequence[float],
+    comparisons: int = 1,
+    baselines: int = 1,
+    resolution: float = 0.0,
+) -> Comparison:
+    """A paired t interval, Bonferroni-corrected for the number of `comparisons`.
+
+    The baseline was picked as the best of `baselines`, which flatters it, so the bound that says
+    `worse` is corrected for that too. `resolution` is the smallest step of a score: differences
+    that happen to be equal do not show that there is no noise.
+    """
+    differences = np.subtract(scores, baseline)
+    seeds, mean = len(differences), float(differences.mean())
+    if seeds < 2:
+        return Comparison(difference=mean)
+    deviation = max(float(differences.std(ddof=1)), resolution / 2, 1e-12)
+    tails = ALPHA / 2 / comparisons / np.array([1, baselines])
+    below, above = stats.t.isf(tails, seeds - 1) * deviation / np.sqrt(seeds)
+    low, high = mean - float(below), mean + float(above)
+    if low > 0 or high < 0:
+        return Comparison("better" if low > 0 else "worse", mean, low, high)
+    needed = _seeds_needed(abs(mean) / deviation, tails[int(mean < 0)], seeds)
+    return Comparison("no evidence", mean, low, high, needed)
+
+
+def _seeds_needed(effect: float, tail: float, had: int) -> int | None:
+    def powerful(seeds: int) -> bool:
+        return stats.nct.sf(stats.t.isf(tail, seeds - 1), seeds - 1, effect * seeds**0.5) >= POWER
+
+    choices = range(had + 1, MAX_SEEDS + 1)
+    index = bisect_left(choices, True, key=powerful)
+    return choices[index] if index < len(choices) else None
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """One-sided, with ties dropped."""
+    if not wins + losses:
+        return 1.0
+    return float(stats.binomtest(wins, wins + losses, alternative="greater").pvalue)
+
+
+def record(baseline: str, differences: Sequence[float]) -> Record:
+    """`differences` has one entry for each type of model."""
+    wins, losses = sum(d >= TIE for d in differences), sum(d <= -TIE for d in differences)
+    return Record(baseline, wins, len(differences) - wins - losses, losses, sign_test(wins, losses))
