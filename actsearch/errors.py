@@ -12,6 +12,15 @@ class InputError(ActsearchError, ValueError):
     """A formula, option or file cannot be used as given."""
 
 
+class KernelMismatch(ActsearchError):
+    """Generated code disagrees with plain torch. It must never become a function's score."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} differs from plain torch's: a fault in actsearch, please report it"
+        )
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about a misspelt word; empty if nothing known is close."""
     close = get_close_matches(word, list(known), n=1)

@@ -1,6 +1,7 @@
 """One child network with its data and optimiser."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -34,9 +35,12 @@ class Child:
         self.model = build_model(settings, site, images.channels, images.classes, seeds.weights)
         self.optimizer = FlatSGD(self.model.to(images.device), settings, self.dtype)
         self.batches = Batches(images, settings, seeds.data, self.dtype)
+        self.captured: Callable[[Tensor, Tensor], Tensor] | None = None  # the step as a CUDA graph
 
     def step(self, picks: Tensor, rate: Tensor) -> Tensor:
         """Train on one batch and return its loss. Nothing here waits for the device."""
+        if self.captured:
+            return self.captured(picks, rate)
         x, labels = self.batches.batch(picks)
         loss = F.cross_entropy(self.model(x), labels)
         self.optimizer.step(torch.autograd.grad(loss, self.optimizer.parameters), rate)

@@ -12,9 +12,14 @@ from actsearch.evaluation import hardware
 from actsearch.evaluation.child import Child
 from actsearch.evaluation.data.batches import Images, training_size
 from actsearch.evaluation.data.dataset import Dataset
+from actsearch.evaluation.graph import capture
+from actsearch.evaluation.models.build import residual_adds
 from actsearch.evaluation.settings import NUMERICS, Settings
 from actsearch.evaluation.trainer import time_step, train
+from actsearch.layers import fused
+from actsearch.layers.check import check_kernels
 from actsearch.records import Context, Lost, Outcome, Seeds, Trial
+from actsearch.space.expression import Expression
 from actsearch.space.parser import parse
 
 
@@ -26,6 +31,17 @@ def complete(settings: Settings, dataset: Dataset, device: torch.device) -> Sett
     auto = settings.precision == "auto"
     precision = hardware.fast_precision(device) if auto else settings.precision
     return replace(settings, precision=precision, data_hash=dataset.hash, numerics=NUMERICS)
+
+
+def prepare(expression: Expression, settings: Settings, seeds: Seeds, images: Images) -> Child:
+    """A child on the fastest path that its device has, with all generated code checked."""
+    child = Child(expression, settings, seeds, images)
+    if fused.backend(images.device):
+        for add in residual_adds(settings):
+            check_kernels(expression, add, child.dtype, images.device)
+    if images.device.type == "cuda":
+        child.captured = capture(child)
+    return child
 
 
 class ImageEvaluator:
@@ -43,7 +59,7 @@ class ImageEvaluator:
                 if key not in self._images:
                     self._images[key] = Images(context.fetch(key[0]), *key[1:], self.device)
                 started = time.perf_counter()
-                child = Child(parse(trial.formula), settings, trial.seeds, self._images[key])
+                child = prepare(parse(trial.formula), settings, trial.seeds, self._images[key])
                 return train(child, context, started)
         except MemoryError as error:
             return Lost(f"out of memory: {error}")
@@ -55,7 +71,7 @@ class ImageEvaluator:
                 images = Images(
                     dataset.arrays, settings.resolution, settings.validation, self.device
                 )
-                step = time_step(Child(parse("swish"), settings, Seeds(0, 0), images))
+                step = time_step(prepare(parse("swish"), settings, Seeds(0, 0), images))
         except MemoryError as error:
             raise ActsearchError(f"a {settings.model} does not fit in memory: {error}") from None
         hardware.release_freed_memory()
@@ -66,6 +82,8 @@ class ImageEvaluator:
     def _tuned(self) -> Iterator[None]:
         hardware.keep_freed_memory()
         torch.set_num_threads(self.threads)
+        if self.device.type == "cuda":
+            torch.cuda.set_device(self.device.index or 0)  # Triton launches on the current card
         torch.backends.cudnn.benchmark = True
         torch.set_flush_denormal(True)  # a denormal costs about a hundred cycles on some CPUs
         try:

@@ -12,6 +12,8 @@ import torch
 from actsearch.errors import InputError
 from actsearch.layers.cpu.target import host
 
+CHILDREN_PER_CARD = 4  # while some compile their kernels, the others keep the card busy
+
 _CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 

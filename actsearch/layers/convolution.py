@@ -1,12 +1,13 @@
 """3×3 convolutions with few channels on generated CPU code, and all others on torch's."""
 
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from actsearch.errors import KernelMismatch
 from actsearch.layers.cpu.convolve import Convolve
 from actsearch.layers.cpu.correlate import Correlate
 from actsearch.layers.cpu.geometry import Geometry
@@ -34,37 +35,65 @@ def convolve(x: Tensor, weight: Tensor, stride: int) -> Tensor:
     return torch.conv2d(x, weight, None, stride, kernel // 2)
 
 
-@lru_cache(maxsize=256)
-def _compiled(
-    g: Geometry, result: Literal["y", "dx", "dweight"]
-) -> tuple[Convolve | Correlate, Code]:
-    job = Correlate(g, host()) if result == "dweight" else Convolve(g, host(), result == "dx")
-    return job, Code(job, host())
+class _Kernels:
+    """The three products of one geometry, checked against torch's when they are compiled."""
+
+    def __init__(self, g: Geometry) -> None:
+        self._g, target = g, host()
+        jobs = Convolve(g, target, False), Convolve(g, target, True), Correlate(g, target)
+        self._codes = [(job, Code(job, target)) for job in jobs]
+        self._check()
+
+    def forward(self, x: Tensor, weight: Tensor) -> Tensor:
+        shape = x.shape[0], self._g.outputs, self._g.output_side, self._g.output_side
+        y = torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=torch.channels_last)
+        return self._run(0, x, weight, y)
+
+    def input_gradient(self, x: Tensor, weight: Tensor, dy: Tensor) -> Tensor:
+        return self._run(1, dy, weight, torch.empty_like(x))
+
+    def weight_gradient(self, x: Tensor, weight: Tensor, dy: Tensor) -> Tensor:
+        return self._run(2, x, dy, torch.empty_like(weight))
+
+    def _run(self, which: int, a: Tensor, b: Tensor, result: Tensor) -> Tensor:
+        (job, code), images = self._codes[which], a.shape[0]
+        threads = usable_threads(images // 2)
+        pointers = a.data_ptr(), b.data_ptr(), result.data_ptr()
+        code(threads, threads, job.scratch(threads), images, *pointers)
+        return result
+
+    def _check(self) -> None:
+        g, generator = self._g, torch.Generator().manual_seed(0)
+        dtype = torch.bfloat16 if g.depth == 2 else torch.float32
+        images = (3, g.inputs, g.side, g.side), (3, g.outputs, g.output_side, g.output_side)
+        x, dy, weight = (
+            dense(torch.randn(shape, generator=generator, dtype=dtype))
+            for shape in (*images, (g.outputs, g.inputs, 3, 3))
+        )
+        gradients = self.input_gradient(x, weight, dy), self.weight_gradient(x, weight, dy)
+        expected = (
+            torch.conv2d(x, weight, None, g.stride, 1),
+            torch.nn.grad.conv2d_input(x.shape, weight, dy, g.stride, 1),
+            torch.nn.grad.conv2d_weight(x, weight.shape, dy, g.stride, 1),
+        )
+        for ours, theirs in zip((self.forward(x, weight), *gradients), expected, strict=True):
+            if not (ours - theirs).norm() <= 1e-2 * theirs.norm():
+                raise KernelMismatch(f"the convolution {g}")
 
 
-def _run(
-    g: Geometry, kind: Literal["y", "dx", "dweight"], a: Tensor, b: Tensor, out: Tensor
-) -> Tensor:
-    job, code = _compiled(g, kind)
-    images = a.shape[0]
-    threads = usable_threads(images // 2)
-    code(threads, threads, job.scratch(threads), images, a.data_ptr(), b.data_ptr(), out.data_ptr())
-    return out
+_compiled = lru_cache(maxsize=256)(_Kernels)
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, g: Geometry) -> Tensor:
-        ctx.geometry = g
+        ctx.kernels = _compiled(g)
         ctx.save_for_backward(x, weight)
-        shape = x.shape[0], g.outputs, g.output_side, g.output_side
-        y = torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=torch.channels_last)
-        return _run(g, "y", x, weight, y)
+        return ctx.kernels.forward(x, weight)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, Tensor, None]:
-        (x, weight), g, dy = ctx.saved_tensors, ctx.geometry, dense(dy)
-        dweight = _run(g, "dweight", x, dy, torch.empty_like(weight))
-        dx = _run(g, "dx", dy, weight, torch.empty_like(x)) if ctx.needs_input_grad[0] else None
-        return dx, dweight, None
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, Tensor, None]:
+        operands = *ctx.saved_tensors, dense(dy)
+        dweight = ctx.kernels.weight_gradient(*operands)  # first, so that dx stays in the cache
+        return ctx.kernels.input_gradient(*operands), dweight, None

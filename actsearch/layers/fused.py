@@ -1,7 +1,8 @@
 """BatchNorm, the residual add and the activation as one autograd function over four passes."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -16,15 +17,31 @@ from actsearch.space.expression import Expression
 
 
 def supports(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype in (torch.float32, torch.bfloat16) and x.numel() > 0
+    # Triton indexes with 32 bits.
+    fits = x.dtype in (torch.float32, torch.bfloat16) and 0 < x.numel() < 2**30
+    return fits and backend(x.device) is not None
+
+
+@cache
+def backend(device: torch.device) -> str | None:
+    """Which kind of kernels the device runs, if any."""
+    if device.type == "cuda" and find_spec("triton"):  # CUDA builds of torch bring it
+        return "triton" if torch.cuda.get_device_capability(device) >= (8, 0) else None
+    return "llvm" if device.type == "cpu" else None
 
 
 class _Launcher:
     """Runs one pass on named operands, and adds the outputs that they lack."""
 
-    def __init__(self, define: Callable, dtype: torch.dtype, *args: object) -> None:
-        work = passes.trace(define, args, EXPANSIONS)
-        self.kernel = Kernel(work, dtype)
+    def __init__(self, define: Callable, kind: str, dtype: torch.dtype, *args: object) -> None:
+        self.kernel: Callable[[int, int, dict[str, Tensor]], None]
+        if kind == "triton":
+            from actsearch.layers.gpu import kernel as gpu
+
+            expansions = {op: rule for op, rule in EXPANSIONS.items() if op not in gpu.NATIVE}
+            self.kernel = gpu.Kernel(work := passes.trace(define, args, expansions))
+        else:
+            self.kernel = Kernel(work := passes.trace(define, args, EXPANSIONS), dtype)
         self._outputs = [(name, passes.role(name) == "stream") for name in work.outputs]
 
     def __call__(self, operands: dict[str, Tensor]) -> None:
@@ -40,6 +57,11 @@ class _Launcher:
 
 # Room for a few candidates' kernels. Older ones are freed, so a long search does not grow.
 launcher = lru_cache(maxsize=48)(_Launcher)
+
+
+def _run(define: Callable, operands: dict[str, Tensor], *args: object) -> None:
+    x = operands["x"]
+    launcher(define, backend(x.device), x.dtype, *args)(operands)
 
 
 def dense(tensor: Tensor) -> Tensor:
@@ -83,9 +105,9 @@ class _Fused(torch.autograd.Function):
         if skip is not None:
             operands["skip"] = operands["first_skip"] = dense(skip)
         if form.norm == "batch":
-            launcher(passes.moments, x.dtype, form)(operands)
+            _run(passes.moments, operands, form)
             operands["x"] = operands.get("total", operands["x"])
-        launcher(passes.activate, x.dtype, form, expression)(operands)
+        _run(passes.activate, operands, form, expression)
 
         ctx.site = expression, form, names
         needed = ("x", "mean", "precision", *names) + ("skip",) * (form.skip == "after")
@@ -102,10 +124,10 @@ class _Fused(torch.autograd.Function):
         operands = dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True), dy=dense(dy))
         if dskip is not None:
             operands["dy2" if form.skip == "after" else "dtotal"] = dense(dskip)
-        launcher(passes.differentiate, dy.dtype, form, expression)(operands)
+        _run(passes.differentiate, operands, form, expression)
         if form.norm == "none" or form.skip != "after":
             operands["dx"] = operands["dz"]  # nothing else needs dz
         if form.norm == "batch":
-            launcher(passes.unnormalize, dy.dtype, form)(operands)
+            _run(passes.unnormalize, operands, form)
         dskip = {"none": None, "before": operands["dx"], "after": operands["dz"]}[form.skip]
         return None, None, None, operands["dx"], dskip, *[operands.get(f"sum_{n}") for n in names]

@@ -120,6 +120,10 @@ class Pass:
         outputs = (*self.prologue.outputs, *self.body.outputs)
         return [name for name, _ in outputs if name not in self.hoisted]
 
+    @property
+    def sums(self) -> list[str]:
+        return [name for name in self.outputs if role(name) == "sum"]
+
 
 def trace(define: Callable[..., dict[str, Value]], args: tuple, expansions: Expansions) -> Pass:
     builder = Builder(expansions)

@@ -165,10 +165,10 @@ def test_mismatched_operands_never_reach_a_kernel():
 def test_old_kernels_are_freed():
     form = passes.Form("none", "none")
     code = weakref.ref(
-        fused.launcher(passes.activate, torch.float32, form, parse("x+7")).kernel.code()
+        fused.launcher(passes.activate, "llvm", torch.float32, form, parse("x+7")).kernel.code()
     )
     for i in range(fused.launcher.cache_info().maxsize):
-        fused.launcher(passes.activate, torch.float32, form, parse(f"x*{i}"))
+        fused.launcher(passes.activate, "llvm", torch.float32, form, parse(f"x*{i}"))
     gc.collect()
     assert code() is None
 

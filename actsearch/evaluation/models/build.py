@@ -1,5 +1,7 @@
 """The network that a recipe describes."""
 
+from typing import Literal
+
 from torch import nn
 
 from actsearch.evaluation.models.densenet import DenseNet
@@ -22,3 +24,10 @@ def build_model(
         model = PreActResNet(site, kind, blocks, width, channels, classes)
     initialize(model, settings.init, seed)
     return model
+
+
+def residual_adds(settings: Settings) -> tuple[Literal["before", "after"] | None, ...]:
+    """The kinds of site that the network has, each of which is a kernel of its own."""
+    if settings.model.startswith("densenet"):
+        return (None,)
+    return None, "after" if settings.model == "resnet" else "before"

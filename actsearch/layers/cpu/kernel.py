@@ -58,7 +58,7 @@ class _Sweep:
         self.work, self.target, self.ragged = work, target, ragged
         self.bf16 = dtype == torch.bfloat16
         self.block = _COPIES * target.lanes
-        self.sums = [name for name in work.outputs if role(name) == "sum"]
+        self.sums = work.sums
         self.operands = [n for n in dict.fromkeys(work.inputs + work.outputs) if n != "rows"]
         self.arguments: Sequence[str] = ["size", "channels", "period", "span", *self.operands]
 

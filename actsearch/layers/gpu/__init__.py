@@ -1,0 +1,1 @@
+"""Compile passes to Triton kernels."""
