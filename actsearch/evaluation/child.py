@@ -27,11 +27,11 @@ class Child:
         settings: Settings,
         seeds: Seeds,
         images: Images,
-        kernels: bool = True,
+        **site_options: bool,
     ) -> None:
         self.expression, self.settings, self.images = expression, settings, images
         self.dtype = DTYPES[settings.precision]
-        site = partial(Site, expression, kernels=kernels)
+        site = partial(Site, expression, **site_options)
         self.model = build_model(settings, site, images.channels, images.classes, seeds.weights)
         self.optimizer = FlatSGD(self.model.to(images.device), settings, self.dtype)
         self.batches = Batches(images, settings, seeds.data, self.dtype)

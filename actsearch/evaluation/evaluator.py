@@ -9,14 +9,13 @@ import torch
 
 from actsearch.errors import ActsearchError, InputError
 from actsearch.evaluation import hardware
-from actsearch.evaluation.child import Child
+from actsearch.evaluation.child import DTYPES, Child
 from actsearch.evaluation.data.batches import Images, training_size
 from actsearch.evaluation.data.dataset import Dataset
 from actsearch.evaluation.graph import capture
 from actsearch.evaluation.models.build import residual_adds
 from actsearch.evaluation.settings import NUMERICS, Settings
 from actsearch.evaluation.trainer import time_step, train
-from actsearch.layers import fused
 from actsearch.layers.check import check_kernels
 from actsearch.records import Context, Lost, Outcome, Seeds, Trial
 from actsearch.space.expression import Expression
@@ -35,10 +34,10 @@ def complete(settings: Settings, dataset: Dataset, device: torch.device) -> Sett
 
 def prepare(expression: Expression, settings: Settings, seeds: Seeds, images: Images) -> Child:
     """A child on the fastest path that its device has, with all generated code checked."""
-    child = Child(expression, settings, seeds, images)
-    if fused.backend(images.device):
-        for add in residual_adds(settings):
-            check_kernels(expression, add, child.dtype, images.device)
+    coarse = check_kernels(
+        expression, residual_adds(settings), DTYPES[settings.precision], images.device
+    )
+    child = Child(expression, settings, seeds, images, coarse=coarse)
     if images.device.type == "cuda":
         child.captured = capture(child)
     return child

@@ -10,6 +10,7 @@ import psutil
 import torch
 
 from actsearch.errors import InputError
+from actsearch.evaluation.settings import Settings
 from actsearch.layers.cpu.target import host
 
 CHILDREN_PER_CARD = 4  # while some compile their kernels, the others keep the card busy
@@ -49,6 +50,15 @@ def choose_device(name: str | None) -> torch.device:
                 f"{count or 'no'} {device.type} GPU{'s' * (count != 1)} on this host"
             )
     return device
+
+
+def children_per_card(settings: Settings) -> int:
+    """A child of up to twice the size of `paper`'s shares a card; a larger one fills it alone."""
+
+    def size(s: Settings) -> float:
+        return s.depth * s.width * s.batch_size * s.resolution**2
+
+    return CHILDREN_PER_CARD if size(settings) <= 2 * size(Settings()) else 1
 
 
 def fast_precision(device: torch.device) -> str:

@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 
 from actsearch.layers import passes
 from actsearch.layers.cpu.kernel import Kernel
-from actsearch.layers.elementary import EXPANSIONS
+from actsearch.layers.elementary import expansions
 from actsearch.layers.passes import Form
 from actsearch.space.expression import Expression
 
@@ -33,15 +33,18 @@ def backend(device: torch.device) -> str | None:
 class _Launcher:
     """Runs one pass on named operands, and adds the outputs that they lack."""
 
-    def __init__(self, define: Callable, kind: str, dtype: torch.dtype, *args: object) -> None:
+    def __init__(
+        self, define: Callable, kind: str, dtype: torch.dtype, form: Form, *args: object
+    ) -> None:
         self.kernel: Callable[[int, int, dict[str, Tensor]], None]
+        rules, args = expansions(form.coarse), (form, *args)
         if kind == "triton":
             from actsearch.layers.gpu import kernel as gpu
 
-            expansions = {op: rule for op, rule in EXPANSIONS.items() if op not in gpu.NATIVE}
-            self.kernel = gpu.Kernel(work := passes.trace(define, args, expansions))
+            rules = {op: rule for op, rule in rules.items() if op not in gpu.NATIVE}
+            self.kernel = gpu.Kernel(work := passes.trace(define, args, rules))
         else:
-            self.kernel = Kernel(work := passes.trace(define, args, EXPANSIONS), dtype)
+            self.kernel = Kernel(work := passes.trace(define, args, rules), dtype)
         self._outputs = [(name, passes.role(name) == "stream") for name in work.outputs]
 
     def __call__(self, operands: dict[str, Tensor]) -> None:

@@ -36,6 +36,7 @@ class Form(NamedTuple):
 
     norm: Literal["batch", "running", "none"]
     skip: Literal["before", "after", "none"]  # where the residual is added, relative to the norm
+    coarse: bool = False  # whether shorter polynomials will do: see `elementary`
 
 
 def moments(b: Builder, form: Form) -> dict[str, Value]:

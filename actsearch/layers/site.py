@@ -20,10 +20,15 @@ class Site(nn.Module):
     running_var: Tensor
 
     def __init__(
-        self, expression: Expression, channels: int, norm: bool = True, kernels: bool = True
+        self,
+        expression: Expression,
+        channels: int,
+        norm: bool = True,
+        kernels: bool = True,
+        coarse: bool = False,
     ) -> None:
         super().__init__()
-        self.norm, self.kernels = norm, kernels
+        self.norm, self.kernels, self.coarse = norm, kernels, coarse
         self.activation = Activation(expression, channels)
         if norm:
             self.weight = nn.Parameter(torch.ones(channels))
@@ -57,7 +62,7 @@ class Site(nn.Module):
         self, x: Tensor, skip: Tensor | None, add: Literal["before", "after"], frozen: bool
     ) -> tuple[Tensor, Tensor | None]:
         norm: Literal["running", "batch"] = "running" if frozen else "batch"
-        form = Form(norm if self.norm else "none", "none" if skip is None else add)
+        form = Form(norm if self.norm else "none", "none" if skip is None else add, self.coarse)
         state: dict = {**self._parameters, **self._buffers, **self.activation._parameters}
         return fused.fused_site(self.activation.expression, form, x, skip, state)
 

@@ -66,7 +66,7 @@ def launch(
     if before:  # first without the data, which another recipe might have to download
         known = replace(settings, data_hash=before.data_hash, numerics=before.numerics)
         _refuse_conflict(name, asdict(before), asdict(known))
-    resources = Resources(with_data(machine, stored.get("data")))
+    resources = Resources(with_data(machine, stored.get("data")), [settings])
     settings = resources.complete(settings)
     _refuse_conflict(name, asdict(before or settings), asdict(settings))
 

@@ -72,7 +72,9 @@ def reevaluate(
     digest = hashlib.sha256(json.dumps([*question, options.seed]).encode()).hexdigest()
     name = f"reevaluation-{digest[:8]}"
     stored = stored_settings(database, name, KIND)
-    resources = Resources(with_data(machine, stored.get("data") or searched.get("data")))
+    resources = Resources(
+        with_data(machine, stored.get("data") or searched.get("data")), recipes.values()
+    )
     for label, settings in recipes.items():
         precision = stored["resolved"][label]["precision"] if stored else settings.precision
         recipes[label] = resources.complete(replace(settings, precision=precision))

@@ -1,6 +1,7 @@
 """Where trials run: the device, threads, workers and data."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,23 +35,28 @@ class Machine:
 class Resources:
     """Checks the wishes and loads the data, so that bad input fails before a worker starts."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, recipes: Iterable[Settings]) -> None:
         if machine.address and machine.workers == 0:
             raise InputError("--workers 0 runs in this process, so it cannot use --address")
         self.machine = machine
         self.device = hardware.choose_device(machine.device)
         self._datasets: dict[str, Dataset] = {}
-        cores, cuda = hardware.allowed_cores(), self.device.type == "cuda"
-        self._gpus = cuda and (1 if self.device.index is not None else torch.cuda.device_count())
+        self._cards = 0
+        if self.device.type == "cuda":
+            self._cards = torch.cuda.device_count() if self.device.index is None else 1
+        cores = hardware.allowed_cores()
         if machine.workers is not None:
             self.workers = machine.workers
         elif self.device.type == "cpu":
             self.workers = max(1, cores // (machine.threads or 1))
         else:
-            self.workers = max(1, min(cores, self._gpus))
+            sharing = min(map(hardware.children_per_card, recipes))
+            self.workers = max(1, min(cores, self._cards * sharing))
         share = max(1, cores // max(1, self.workers))
-        self.threads = machine.threads or (1 if machine.address else share)
-        if self.threads > share and not machine.address:
+        self.threads = machine.threads or (share if self.device.type == "cpu" else 1)
+        if machine.address:  # this host's cores say nothing about the cluster's
+            self.threads = machine.threads or 1
+        elif self.threads > share:
             _log.warning("Only %d of %d threads fit on the allowed cores", share, self.threads)
             self.threads = share
 
@@ -80,8 +86,8 @@ class Resources:
             return InlinePool(equipment)
         torch.set_num_threads(1)  # the cores are the workers'
         # Ray hides from a worker all cards but its own, so a named card is not asked of Ray.
-        gpus = self._gpus if self.device.index is None else 0
-        return RayPool(equipment, self.workers, self.threads, int(gpus), self.machine.address)
+        gpus = self._cards if self.device.index is None else 0
+        return RayPool(equipment, self.workers, self.threads, gpus, self.machine.address)
 
 
 def with_data(machine: Machine, stored: str | None) -> Machine:

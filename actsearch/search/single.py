@@ -21,7 +21,7 @@ def train_once(
     watch: Callable[[float], None],
 ) -> tuple[Settings, Outcome]:
     settings = load_settings(recipe, steps)
-    resources = Resources(replace(machine, workers=0, checkpoint_seconds=float("inf")))
+    resources = Resources(replace(machine, workers=0, checkpoint_seconds=float("inf")), [settings])
     settings = resources.complete(settings)
     with closing(resources.pool()) as pool:
         pool.submit(Job(0, Trial(expression.text, settings.recipe(), Seeds(seed, seed))))

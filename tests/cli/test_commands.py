@@ -163,6 +163,6 @@ def test_one_allowed_core_gets_one_thread():
     code = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
         "from actsearch.search.resources import Machine, Resources;"
-        "print([[r.workers, r.threads] for r in map(Resources, [Machine(), Machine(0, 8)])])"
+        "print([[r.workers, r.threads] for r in (Resources(m, []) for m in (Machine(), Machine(0, 8)))])"
     )
     assert in_python(code) == [[1, 1], [0, 1]]

@@ -59,7 +59,7 @@ def train(formula, seeds=(0, 0), context=None, **changes):
 
 def child(formula, kernels=True, **changes):
     images = Images(DIGITS.arrays, 8, 0.3, CPU)
-    return Child(parse(formula), replace(DEMO, **changes), Seeds(0, 0), images, kernels)
+    return Child(parse(formula), replace(DEMO, **changes), Seeds(0, 0), images, kernels=kernels)
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp32"])

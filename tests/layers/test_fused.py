@@ -1,6 +1,7 @@
 """The generated kernels against float64 autograd."""
 
 import gc
+import re
 import weakref
 from dataclasses import replace
 
@@ -37,7 +38,7 @@ def compare(
     expression, dtype, add="after", shape=(4, 6, 4, 4), kernels=True, bias=0.0, device="cpu"
 ):
     x, skip, *upstream = (0.5 * torch.randn(4, *shape)).to(dtype)
-    site = Site(expression, shape[1], kernels=kernels)
+    site = Site(expression, shape[1], kernels=kernels, coarse=dtype == torch.bfloat16)
     with torch.no_grad():
         for parameter in site.parameters():
             parameter += 0.05 * torch.randn_like(parameter)
@@ -203,3 +204,13 @@ def test_convolutions(shape, dtype):
     for threads in (1, 2):
         torch.set_num_threads(threads)
         check_convolution(dtype, *shape)
+
+
+@pytest.mark.skipif(host().lanes < 8, reason="reads x86 assembly")
+@pytest.mark.parametrize("name", [*UNARY, *BINARY])
+def test_every_operator_is_vectorised(name):
+    form, expression = passes.Form("batch", "none", True), of_operator(name)
+    kernel = fused.launcher(passes.differentiate, "llvm", torch.bfloat16, form, expression).kernel
+    sweep = kernel.code().assembly().partition("\nwork:")[2]
+    assert re.search(r"vmulps.*%[yz]mm", sweep)
+    assert not re.search(r"\b(call\w*|v?(add|sub|mul|div|sqrt|max|min|fn?madd\d+)ss)\b", sweep)

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional as F
 
 from actsearch import Activation, InputError, parse
-from actsearch.layers.elementary import EXPANSIONS
+from actsearch.layers.elementary import expansions
 from actsearch.layers.site import Site
 from actsearch.space.lowering import evaluate
 from tests.reference import reference
@@ -16,7 +16,7 @@ from tests.reference import reference
 
 def run(path, text, points, dtype=torch.float32):
     """Values, slopes, and the first parameter's gradient."""
-    site = Site(parse(text), 1, norm=False, kernels=path == "kernel")
+    site = Site(parse(text), 1, norm=False, kernels=path != "plain", coarse=path == "coarse")
     # Repeated, so that both whole vectors and the scalar tail see every point.
     x = torch.tensor(points, dtype=dtype).repeat(67)[:, None].requires_grad_()
     y = site(x)[0]
@@ -29,7 +29,7 @@ def run(path, text, points, dtype=torch.float32):
     return results[0][0].tolist(), results[1][0].tolist(), gradients
 
 
-@pytest.fixture(params=["plain", "kernel"])
+@pytest.fixture(params=["plain", "kernel", "coarse"])
 def path(request):
     return request.param
 
@@ -41,25 +41,25 @@ def test_mish_as_typed_survives_large_inputs(path, dtype):
     assert slope == pytest.approx([0, 1, 1], abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("text", "x", "value", "slope"),
-    [
-        ("min(x, exp(x))", 100, 100, 1),
-        ("min(x, x*cosh(x)^2)", 100, 100, 1),
-        ("log(1+exp(x))", 200, 200, 1),
-        ("exp(x)/(1+exp(x))", 200, 1, 0),
-        ("sigmoid(x)", -100, 0, 0),
-        ("sinc(x)", 0, 1, 0),
-        ("sqrt(abs(x))", 0, 0, 0),
-        ("abs(x)^0.5", 0, 0, 0),
-        ("relu(x)", 0, 0, 0),
-        ("abs(x)", 0, 0, 0),
-        ("max(x, 0)", 0, 0, 0.5),
-        ("min(x, 3*x)", 0, 0, 2),
-        ("elu", 0, 0, 1),
-        ("x^3", -2, -8, 12),
-    ],
-)
+KINKS = [
+    ("min(x, exp(x))", 100, 100, 1),
+    ("min(x, x*cosh(x)^2)", 100, 100, 1),
+    ("log(1+exp(x))", 200, 200, 1),
+    ("exp(x)/(1+exp(x))", 200, 1, 0),
+    ("sigmoid(x)", -100, 0, 0),
+    ("sinc(x)", 0, 1, 0),
+    ("sqrt(abs(x))", 0, 0, 0),
+    ("abs(x)^0.5", 0, 0, 0),
+    ("relu(x)", 0, 0, 0),
+    ("abs(x)", 0, 0, 0),
+    ("max(x, 0)", 0, 0, 0.5),
+    ("min(x, 3*x)", 0, 0, 2),
+    ("elu", 0, 0, 1),
+    ("x^3", -2, -8, 12),
+]
+
+
+@pytest.mark.parametrize(("text", "x", "value", "slope"), KINKS)
 def test_kinks_and_overflows(path, text, x, value, slope):
     assert run(path, text, [x])[:2] == ([pytest.approx(value, abs=1e-30)], [pytest.approx(slope)])
     in_numpy = [evaluate(parse(text), np.float32([x]), slope=s)[0] for s in (False, True)]
@@ -77,18 +77,21 @@ def test_nan_is_never_swallowed(path, text, dtype):
     assert math.isnan(run(path, text, [math.nan], dtype)[0][0])
 
 
-@pytest.mark.parametrize("name", [*EXPANSIONS, "sqrt", "sinc"])
-def test_elementary_functions_keep_relative_accuracy_and_overflow_like_the_real_ones(name):
+@pytest.mark.parametrize(("coarse", "tolerance"), [(False, 1e-6), (True, 2e-4)])
+@pytest.mark.parametrize("name", [*expansions(False), "sqrt", "sinc"])
+def test_elementary_functions_keep_relative_accuracy_and_overflow_like_the_real_ones(
+    name, coarse, tolerance
+):
     sizes = torch.cat([torch.logspace(-30, 1.9, 4000), torch.logspace(1.96, 5, 64)])
     special = [0, math.nan] if name in ("sin", "cos", "sinc") else [0, math.nan, 1e30, math.inf]
     x = torch.cat([sizes, torch.tensor(special)])
     x = torch.cat([x, -x])[:, None]
-    y = Site(parse(name), 1, norm=False)(x)[0]
+    y = Site(parse(name), 1, norm=False, coarse=coarse)(x)[0]
     function = reference(parse(name), torch.where(x.isinf(), 1e300 * x.sign().double(), x), {})
     if name in ("log", "log1p", "asinh", "sqrt"):
         function = torch.where(x.isinf(), function * math.inf, function)
-    absolute = 2e-7 if name in ("sin", "cos", "sinc") else 1e-37
-    torch.testing.assert_close(y, function.float(), rtol=1e-6, atol=absolute, equal_nan=True)
+    absolute = tolerance / 3 if name in ("sin", "cos", "sinc") else 1e-37
+    torch.testing.assert_close(y, function.float(), rtol=tolerance, atol=absolute, equal_nan=True)
 
 
 @pytest.mark.parametrize(

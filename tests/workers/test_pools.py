@@ -89,3 +89,18 @@ def test_a_dead_or_frozen_workers_trial_is_retried_and_counted_once(mishap, tmp_
     assert len(controller.real) == 4
     assert None not in controller.real
     wait_for(lambda: not descendants())
+
+
+class Cards:
+    def evaluate(self, trial, context):
+        return Scored(int(os.environ["CUDA_VISIBLE_DEVICES"]))
+
+
+def test_workers_spread_evenly_over_the_cards(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)  # Ray's cards are only numbers
+    events = []
+    with closing(RayPool(Equipment(Cards(), {}), 6, gpus=2)) as pool:
+        for job in range(6):
+            pool.submit(Job(job, order("")))
+        wait_for(lambda: events.extend(pool.poll(0.1)) or len(events) == 6)
+    assert sorted(event.outcome.score for event in events) == [0, 0, 0, 1, 1, 1]

@@ -1,13 +1,12 @@
 """The network that a recipe describes."""
 
-from typing import Literal
-
 from torch import nn
 
 from actsearch.evaluation.models.densenet import DenseNet
 from actsearch.evaluation.models.parts import initialize
 from actsearch.evaluation.models.resnet import PreActResNet, ResNet
 from actsearch.evaluation.settings import Settings
+from actsearch.layers.check import Add
 from actsearch.layers.site import SiteFactory
 
 
@@ -26,7 +25,7 @@ def build_model(
     return model
 
 
-def residual_adds(settings: Settings) -> tuple[Literal["before", "after"] | None, ...]:
+def residual_adds(settings: Settings) -> tuple[Add, ...]:
     """The kinds of site that the network has, each of which is a kernel of its own."""
     if settings.model.startswith("densenet"):
         return (None,)

@@ -28,8 +28,8 @@ class Head(nn.Module):
         self.bias = nn.Parameter(torch.zeros(classes))
 
     def forward(self, x: Tensor) -> Tensor:
-        pooled = F.avg_pool2d(x, x.shape[-1]).flatten(1)
-        return F.linear(pooled.to(self.weight.dtype), self.weight, self.bias)
+        total = x.permute(0, 2, 3, 1).sum((1, 2))  # so that the gradient is channels-last
+        return F.linear(total.to(self.weight.dtype) / x.shape[-1] ** 2, self.weight, self.bias)
 
 
 def initialize(model: nn.Module, scheme: str, seed: int) -> None:

@@ -20,8 +20,15 @@ def _padded_shortcut(x: Tensor, outputs: int, stride: int) -> Tensor:
     """The shortcut without weights: every other pixel, and zeros for the new channels."""
     if stride == 1:
         return x
-    extra = outputs - x.shape[1]
-    return F.pad(F.avg_pool2d(x, 1, stride), (0, 0, 0, 0, extra // 2, extra - extra // 2))
+    batch, inputs, side, _ = x.shape
+    extra, half = outputs - inputs, side // stride
+    # One view, of the channels-last memory, so that its gradient is one copy in that layout too.
+    kept = x.permute(0, 2, 3, 1).reshape(batch * half, stride, half, stride, inputs)[:, 0, :, 0]
+    return (
+        F.pad(kept, (extra // 2, extra - extra // 2))
+        .view(batch, half, half, -1)
+        .permute(0, 3, 1, 2)
+    )
 
 
 class _Block(nn.Module):

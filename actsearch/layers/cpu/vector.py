@@ -38,6 +38,7 @@ class Vectors:
             "where": self._where,
             "max": partial(self._extreme, "ogt"),
             "min": partial(self._extreme, "olt"),
+            "reciprocal": self._reciprocal,
             "ldexp": self._ldexp,
             "exponent": self._exponent,
             "narrow": lambda a: self._widen(self._narrow(a)) if bf16 else a,
@@ -112,6 +113,12 @@ class Vectors:
         if a.startswith("splat"):
             return winner
         return self._where(self._compare("uno", a, a), a, winner)
+
+    def _reciprocal(self, a: str) -> str:
+        if self.lanes != 16:
+            return self._arithmetic("fdiv", self.number(1), a)
+        operands = (self.floats, a), (self.floats, "poison"), ("i16", -1)
+        return self.f.call(self.floats, "llvm.x86.avx512.rcp14.ps.512", *operands)
 
     def _ldexp(self, a: str, n: str) -> str:
         if self.lanes == 16:
