@@ -1,6 +1,7 @@
 """Open a database: safely, in the current format, and with errors that name their cause."""
 
 import re
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,8 @@ def open_database(location: str, write: bool = False) -> Iterator[sa.Connection]
             yield connection
     except sa.exc.DatabaseError as error:
         raise ActsearchError(f"{name}: {error.orig}") from error
+    except sqlite3.Error as error:
+        raise ActsearchError(f"{name}: {error}") from error
 
 
 def is_new(location: str) -> bool:

@@ -1,6 +1,7 @@
 """A whole training step as one CUDA graph: a small child is bound by launches, not by work."""
 
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -11,6 +12,11 @@ from actsearch.evaluation.child import Child
 Step = Callable[[Tensor, Tensor], Tensor]
 
 
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream()  # one for all children: each stream keeps a cuBLAS workspace
+
+
 def capture(child: Child) -> Step:
     """A function like `child.step`, checked against it. The child is left as it was."""
     start, step = [tensor.clone() for tensor in child.tensors()], child.step
@@ -18,7 +24,7 @@ def capture(child: Child) -> Step:
     picks, rate = next(upcoming).clone(), torch.zeros((), device=child.images.device)
 
     # Compile the kernels and let cuDNN choose its own, neither of which can be captured.
-    stream = torch.cuda.Stream()
+    stream = _side_stream(picks.device)
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         for _ in range(2):

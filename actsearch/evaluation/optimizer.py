@@ -24,7 +24,7 @@ class FlatSGD:
         sizes = (-(-p.numel() // _ALIGNMENT) * _ALIGNMENT for p in self.parameters)
         self._starts = [0, *accumulate(sizes)]
         self._decayed = self._starts[sum(p.dim() > 1 for p in self.parameters)]
-        self._convolved = self._starts[sum(p.dim() == 4 for p in self.parameters)]
+        self._convs = sum(p.dim() == 4 for p in self.parameters)
 
         self.weights = self.parameters[0].new_zeros(self._starts[-1])
         self.velocity = torch.zeros_like(self.weights)
@@ -39,7 +39,8 @@ class FlatSGD:
 
     def step(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
         settings, gradient, decayed = self._settings, self._gradient, slice(self._decayed)
-        torch._foreach_copy_(self._gradients, list(gradients))
+        for same_dtype in (slice(self._convs), slice(self._convs, None)):  # one launch each
+            torch._foreach_copy_(self._gradients[same_dtype], list(gradients[same_dtype]))
         gradient[decayed].add_(self.weights[decayed], alpha=settings.weight_decay)
         torch.add(gradient, self.velocity, alpha=settings.momentum, out=self.velocity)
         if settings.nesterov:
@@ -50,7 +51,8 @@ class FlatSGD:
     def publish(self) -> None:
         """Bring the convolutions' copy up to date with the master weights."""
         if self._working is not self.weights:
-            self._working[: self._convolved].copy_(self.weights[: self._convolved])
+            convolutions = slice(self._starts[self._convs])
+            self._working[convolutions].copy_(self.weights[convolutions])
 
     def _views(self, flat: Tensor) -> list[Tensor]:
         views = []

@@ -90,7 +90,7 @@ def _values(text: str) -> dict[str, Any]:
     values = tomllib.loads(text)
     if not values:
         raise InputError("the file has no settings")
-    base = str(values.pop("base", "paper"))
+    base = str(values.pop("base", "paper")).lower()
     if base not in RECIPES:
         raise unknown("base recipe", base, RECIPES)
     return RECIPES[base] | values

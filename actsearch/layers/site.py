@@ -47,8 +47,8 @@ class Site(nn.Module):
         `skip` is added before the norm in a pre-activation network, which carries the sum on. In
         the original ResNet it is added after the norm, and the output itself is carried on.
         """
-        if skip is not None and not self.norm:
-            x, skip = (x + skip, None) if add == "before" else (x, skip)
+        if skip is not None and add == "before" and not self.norm:
+            x, skip = x + skip, None  # the norm's passes are the ones that do this add
         frozen = self.norm and not self.training
         if self.kernels and fused.supports(x) and not (frozen and torch.is_grad_enabled()):
             y, carried = self._fused(x, skip, add, frozen)

@@ -42,7 +42,10 @@ def ranking(entries: Sequence["Ranked"]) -> str:
         (entry.rank, percent(entry.score), entry.formula + "  (reference)" * entry.reference)
         for entry in entries
     ]
-    caveat = "Validation accuracy from one seed: close scores are noise, and the best is inflated."
+    caveat = (
+        "Validation accuracy from one seed: close scores are noise, and the best is inflated.\n"
+        "`actsearch reevaluate` trains the best again on fresh seeds, and gives a verdict."
+    )
     return f"{table([('rank', 'score', 'formula'), *rows], right=(0, 1))}\n\n{caveat}"
 
 

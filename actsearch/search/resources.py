@@ -87,9 +87,15 @@ class Resources:
         torch.set_num_threads(1)  # the cores are the workers'
         # Ray hides from a worker all cards but its own, so a named card is not asked of Ray.
         gpus = self._cards if self.device.index is None else 0
-        return RayPool(equipment, self.workers, self.threads, gpus, self.machine.address)
+        pool = RayPool(equipment, self.workers, self.threads, gpus)
+        if self.machine.address:
+            pool.join(self.machine.address, self.machine.workers)
+            self.workers = pool.capacity
+        return pool
 
 
 def with_data(machine: Machine, stored: str | None) -> Machine:
-    """A resumed run looks for its data where it found it before."""
-    return machine if machine.data else replace(machine, data=stored)
+    """A resumed run looks first where it found its data before. The hash is checked anyway."""
+    if machine.data or not (stored and Path(stored).exists()):
+        return machine
+    return replace(machine, data=stored)

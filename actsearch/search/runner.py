@@ -17,6 +17,7 @@ from actsearch.workers.pool import Checkpoint, Finished, Job, Pool, Progress
 
 MAX_ATTEMPTS = 3  # in a row, without a new checkpoint between them
 MAX_FAILURES = 3  # trials in a row, after which the cause is taken to be a general one
+MAX_CHECKPOINT_BYTES = 990_000_000  # SQLite refuses a row of a gigabyte
 _POLL_SECONDS = 0.25
 
 _log = logging.getLogger(__name__)
@@ -98,6 +99,10 @@ class Runner:
                 match event:
                     case Progress(done=done):
                         wanted.done = done
+                    case Checkpoint(state=state) if len(state) > MAX_CHECKPOINT_BYTES:
+                        _log.warning(
+                            "A checkpoint of %.1f GB is too large to store", len(state) / 1e9
+                        )
                     case Checkpoint(state=state):
                         self.run.trials.save_checkpoint(wanted.trial_id, state)
                         wanted.losses = 0

@@ -60,7 +60,8 @@ def compare(
 
 def _seeds_needed(effect: float, tail: float, had: int) -> int | None:
     def powerful(seeds: int) -> bool:
-        return stats.nct.sf(stats.t.isf(tail, seeds - 1), seeds - 1, effect * seeds**0.5) >= POWER
+        power = stats.nct.sf(stats.t.isf(tail, seeds - 1), seeds - 1, effect * seeds**0.5)
+        return not power < POWER  # far in its tail, where the power is 1, SciPy can give NaN
 
     choices = range(had + 1, MAX_SEEDS + 1)
     index = bisect_left(choices, True, key=powerful)

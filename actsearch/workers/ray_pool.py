@@ -1,4 +1,4 @@
-"""A queue of long-lived Ray workers. Ray is imported, and started, by the first job."""
+"""A queue of long-lived Ray workers. A local Ray is imported, and started, by the first job."""
 
 import time
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+from actsearch.errors import ActsearchError
 from actsearch.records import Lost
 from actsearch.workers.inline import InlinePool
 from actsearch.workers.pool import Equipment, Event, Finished, Job
@@ -40,17 +41,33 @@ class RayPool:
         workers: int,
         threads: int = 1,
         gpus: int = 0,
-        address: str | None = None,
         silence_seconds: float = SILENCE_SECONDS,
     ) -> None:
         """The workers share `gpus` cards evenly."""
         self.capacity = workers
         self._equipment, self._threads, self._gpus = equipment, threads, gpus
-        self._address, self._silence_seconds = address, silence_seconds
+        self._silence_seconds, self._connected = silence_seconds, False
         self._stack = ExitStack()
         self._shared: Any = None  # the equipment in Ray's object store, which nodes fetch once
         self._idle: list[Any] = []
         self._streams: dict[Any, _Assignment] = {}
+
+    def join(self, address: str, workers: int | None) -> None:
+        """Use what a cluster has free now, up to `workers`: more would wait for ever."""
+        with ExitStack() as stack:
+            stack.enter_context(ray_session(address))
+            import ray
+
+            free = ray.available_resources()
+            room, cards = int(free.get("CPU", 0)) // self._threads, int(free.get("GPU", 0))
+            if not room or (self._gpus and not cards):
+                raise ActsearchError(
+                    f"the cluster at {address} has no free {'GPU' if room else 'CPU'}"
+                )
+            if self._gpus:
+                workers, self._gpus = workers or self.capacity * cards // self._gpus, cards
+            self.capacity, self._connected = min(room, workers or room), True
+            self._stack = stack.pop_all()
 
     def submit(self, job: Job) -> None:
         worker = self._idle.pop() if self._idle else self._hire()
@@ -83,9 +100,9 @@ class RayPool:
         self._stack.close()
 
     def _hire(self) -> Any:
-        if self._shared is None:
-            cpus = self.capacity * self._threads
-            self._stack.enter_context(ray_session(self._address, cpus, self._gpus))
+        if not self._connected:
+            self._stack.enter_context(ray_session(None, self.capacity * self._threads, self._gpus))
+            self._connected = True
         import ray
 
         if self._shared is None:

@@ -28,7 +28,7 @@ _SILENT = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 
 @contextmanager
-def ray_session(address: str | None, cpus: int, gpus: int) -> Iterator[None]:
+def ray_session(address: str | None, cpus: int = 0, gpus: int = 0) -> Iterator[None]:
     """Without an `address`, a private Ray with these resources, gone when the block ends."""
     local = address is None or address.startswith(("127.0.0.1:", "localhost:"))
     with ExitStack() as stack:

@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import signal
 import sqlite3
 import subprocess
@@ -163,6 +164,28 @@ def test_one_allowed_core_gets_one_thread():
     code = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
         "from actsearch.search.resources import Machine, Resources;"
-        "print([[r.workers, r.threads] for r in (Resources(m, []) for m in (Machine(), Machine(0, 8)))])"
+        "both = [Resources(machine, []) for machine in (Machine(), Machine(0, 8))];"
+        "print([[r.workers, r.threads] for r in both])"
     )
     assert in_python(code) == [[1, 1], [0, 1]]
+
+
+HEAD = """
+import sys
+from actsearch.workers.session import ray_session
+with ray_session(None, cpus=2):
+    import ray
+    print(ray.get_runtime_context().gcs_address, flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_a_search_joins_a_cluster_and_takes_no_more_than_it_has(cli):
+    env = os.environ | {"RAY_AUTH_TOKEN": secrets.token_hex()}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", HEAD], env=env, **pipes) as head:
+        address = head.stdout.readline().strip()
+        assert address.startswith("127.0.0.1:")
+        options = ["--trials=4", "--workers=5", f"--address={address}"]
+        subprocess.run([*LAUNCH, *DEMO, *options], env=env, check=True, timeout=100)
+    assert (cli.json("status")["trained"], cli.json("status")["retries"]) == (4, 0)

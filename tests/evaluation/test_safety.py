@@ -67,7 +67,7 @@ def test_a_wrong_convolution_is_caught(monkeypatch):
 
 
 class Tape(TorchDispatchMode):
-    """A CUDA graph on the CPU: it replays the same operations on the same memory, without Python."""
+    """A CUDA graph on the CPU: it replays operations on the same memory, without Python."""
 
     def __init__(self):
         super().__init__()

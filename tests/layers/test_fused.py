@@ -5,12 +5,14 @@ import re
 import weakref
 from dataclasses import replace
 
+import llvmlite.binding as llvm
 import pytest
 import torch
 from torch.nn import functional as F
 
 from actsearch import parse
 from actsearch.layers import convolution, fused, passes
+from actsearch.layers.cpu.geometry import Geometry
 from actsearch.layers.cpu.target import host
 from actsearch.layers.site import Site
 from actsearch.space.grammar import UnitSpace
@@ -214,3 +216,18 @@ def test_every_operator_is_vectorised(name):
     sweep = kernel.code().assembly().partition("\nwork:")[2]
     assert re.search(r"vmulps.*%[yz]mm", sweep)
     assert not re.search(r"\b(call\w*|v?(add|sub|mul|div|sqrt|max|min|fn?madd\d+)ss)\b", sweep)
+
+
+def test_the_portable_code_compiles_to_arm_vectors(narrow_vectors, monkeypatch):
+    form, expression = passes.Form("batch", "after"), parse("erf(x)*log(cosh(x)) + sin(beta*x)")
+    sweep = fused.launcher(passes.differentiate, "llvm", torch.bfloat16, form, expression).kernel
+    convolutions = convolution._compiled(Geometry(8, 16, 16, 3, 1, 1))._codes
+    codes = [sweep.code(), *(code for _, code in convolutions)]
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    arm = llvm.Target.from_triple("aarch64-linux-gnu").create_target_machine()
+    monkeypatch.setattr("actsearch.layers.cpu.jit._machine", lambda target: arm)
+    for code in codes:
+        assembly = code.assembly().partition("\nwork:")[2]
+        assert re.search(r"fmla\s+v\d+\.4s", assembly)
+        assert not re.search(r"\bbl\b", assembly)

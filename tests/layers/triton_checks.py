@@ -4,6 +4,7 @@ import sys
 
 import torch
 import triton
+from triton.runtime import interpreter
 
 from actsearch import parse
 from actsearch.layers import fused, passes
@@ -14,9 +15,22 @@ from tests.layers import test_fused, test_numerics
 from tests.reference import random_expressions
 
 
+def round_like_a_card():
+    """The interpreter truncates to bf16, where a card rounds to the nearest."""
+    theirs = interpreter._convert_float
+
+    def convert(values, source, target, mode):
+        if target != triton.language.bfloat16:
+            return theirs(values, source, target, mode)
+        return torch.tensor(values).bfloat16().view(torch.uint16).numpy()
+
+    interpreter._convert_float = convert
+
+
 def against_float64():
     """On a card if there is one, or else in the interpreter."""
     device = "cpu" if triton.knobs.runtime.interpret else "cuda"
+    round_like_a_card()
     fused.backend = lambda _: "triton"
     for name in (*UNARY, *BINARY):
         bias = 4.0 if name == "sqrt" else 0.0

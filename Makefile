@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test
+
+demo: .venv/.product
+	$(BIN)/actsearch search --name demo --recipe demo --strategy ppo --units 2 --trials 100
+	@echo
+	@echo "That was scikit-learn's digits. To search on CIFAR-10 (a 162 MB download, or add --data DIR):"
+	@echo "  $(BIN)/actsearch search --name cifar --recipe quick --trials 64"
+
+test: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.tools: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/.product
