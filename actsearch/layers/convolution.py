@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from actsearch.errors import KernelMismatch
+from actsearch.layers.cpu import winograd
 from actsearch.layers.cpu.convolve import Convolve
 from actsearch.layers.cpu.correlate import Correlate
 from actsearch.layers.cpu.geometry import Geometry
@@ -40,7 +41,10 @@ class _Kernels:
 
     def __init__(self, g: Geometry) -> None:
         self._g, target = g, host()
-        jobs = Convolve(g, target, False), Convolve(g, target, True), Correlate(g, target)
+        fewer = winograd.applies(g)
+        sliding = winograd.WinogradConvolve if fewer else Convolve
+        summing = winograd.WinogradCorrelate if fewer else Correlate
+        jobs: Any = sliding(g, target, False), sliding(g, target, True), summing(g, target)
         self._codes = [(job, Code(job, target)) for job in jobs]
         self._check()
 

@@ -122,7 +122,8 @@ def narrow_vectors(request, monkeypatch):
 def test_other_vector_widths(narrow_vectors):
     for dtype in DTYPES:
         compare(parse("swish(x) + log(abs(x) + 1)*sin(x)"), dtype)
-    check_convolution(torch.float32, 3, 16, 32, 8, 2)
+    for stride in (1, 2):
+        check_convolution(torch.float32, 3, 16, 40, 12, stride)
 
 
 def test_rounding_to_bf16_is_torchs_and_keeps_every_nan(narrow_vectors):
@@ -185,7 +186,7 @@ def check_convolution(dtype, batch, inputs, outputs, side, stride):
     ours = y, *torch.autograd.grad(y, [x, weight], dy)
     theirs = expected, *torch.autograd.grad(expected, wide, dy.double())
     for a, b in zip(ours, theirs, strict=True):
-        assert (a - b).norm() <= (3e-3 if dtype == torch.bfloat16 else 2e-6) * b.norm()
+        assert (a - b).norm() <= (3e-3 if dtype == torch.bfloat16 else 4e-6) * b.norm()
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -199,6 +200,7 @@ def check_convolution(dtype, batch, inputs, outputs, side, stride):
         (1, 16, 16, 1, 1),
         (6, 48, 16, 2, 2),
         (3, 16, 16, 19, 1),
+        (5, 32, 80, 8, 1),
         (2, 3, 12, 8, 1),
     ],
 )

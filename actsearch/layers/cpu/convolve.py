@@ -60,12 +60,9 @@ class Convolve:
                     )
 
     def part(self, f: Frame, part: Index) -> None:
-        v, images = (
-            Vectors(f, self.target, self.target.lanes, self.g.depth == 2),
-            f.integer("images"),
-        )
+        v = Vectors(f, self.target, self.target.lanes, self.g.depth == 2)
         with (
-            f.loop(images * part // f.parts, images * (part + 1) // f.parts) as image,
+            f.loop(*f.share(f.integer("images"), part)) as image,
             f.loop(0, self.channels, self.group) as first,
             f.loop(0, self.side) as y,
         ):
@@ -102,9 +99,7 @@ class Convolve:
                     for lane in lanes
                 }
                 for source, uses in groupby(taps, key=lambda tap: tap[0]):
-                    pixel = v.broadcast(
-                        f.let(f"load float, ptr {f.at(pixels, source * self.words)}, align 2")
-                    )
+                    pixel = v.load_word(f.at(pixels, source * self.words))
                     for _, column, x in uses:
                         for lane in lanes:
                             v.multiply_add(weights[column, lane], pixel, sums[x, lane])

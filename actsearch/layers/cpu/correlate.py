@@ -37,11 +37,9 @@ class Correlate:
     def part(self, f: Frame, part: Index) -> None:
         g, v = self.g, Vectors(f, self.target, self.target.lanes, self.g.depth == 2)
         sums = self._sums_of(f, part)
-        with f.loop(0, g.weights, v.lanes) as index:
-            v.store(v.number(0), f.at(sums, index))
-        images = f.integer("images")
-        stop = images * (part + 1) // f.parts
-        with f.loop(images * part // f.parts, stop, self.slots * g.depth) as image:
+        v.clear(sums, g.weights)
+        start, stop = f.share(f.integer("images"), part)
+        with f.loop(start, stop, self.slots * g.depth) as image:
             count = (stop - image).at_most(self.slots * g.depth)
             x, dy = (self._words(f, v, sums, name, image, count) for name in self.sizes)
             with (
@@ -102,7 +100,7 @@ class Correlate:
             inputs = {column: v.load(f.at(xs, column * g.inputs)) for column in columns}
             dys = f.at(dys, position * g.outputs)
             for output in range(self.outputs):
-                slope = v.broadcast(f.let(f"load float, ptr {f.at(dys, output)}"))
+                slope = v.load_word(f.at(dys, output))
                 for column in columns:
                     v.multiply_add(inputs[column], slope, sums[output, column])
 

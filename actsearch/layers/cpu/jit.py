@@ -46,6 +46,10 @@ class Frame(Function):
             with self.when(part < self.parts):
                 yield part
 
+    def share(self, total: Index, part: Index) -> tuple[Index, Index]:
+        """Where a part's even share of `total` starts and stops."""
+        return total * part // self.parts, total * (part + 1) // self.parts
+
     def fan_out(self, worker: str) -> None:
         threads = self.integer("threads")
         self.do(f"store i64 0, ptr {self.pointer('counter')}")

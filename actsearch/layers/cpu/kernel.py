@@ -83,8 +83,7 @@ class _Sweep:
     def part(self, f: Frame, part: Index) -> None:
         v = Vectors(f, self.target, self.target.lanes, self.bf16)
         period, span, sums = f.integer("period"), f.integer("span"), self._sums_of(f, part)
-        with f.loop(0, period * len(self.sums), v.lanes) as index:
-            v.store(v.number(0), f.at(sums, index))
+        v.clear(sums, period * len(self.sums))
         stop = ((part + 1) * span).at_most(f.integer("size") & -self.block)
         with (
             f.loop(part * span, stop, period) as row,

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from actsearch.layers.cpu.ir import Function
+from actsearch.layers.cpu.ir import Function, Int
 from actsearch.layers.cpu.target import Target
 from actsearch.space.program import Program
 
@@ -65,6 +65,14 @@ class Vectors:
             self.f.do(f"store {self._shorts} {self._narrow(value)}, ptr {pointer}, align 2")
         else:
             self.f.do(f"store {self.floats} {value}, ptr {pointer}, align 4")
+
+    def load_word(self, pointer: str) -> str:
+        """The same 32 bits in every lane."""
+        return self.broadcast(self.f.let(f"load float, ptr {pointer}, align 2"))
+
+    def clear(self, pointer: str, count: Int) -> None:
+        with self.f.loop(0, count, self.lanes) as index:
+            self.store(self.number(0), self.f.at(pointer, index))
 
     def accumulate(self, value: str, pointer: str) -> None:
         self.store(self._arithmetic("fadd", self.load(pointer), value), pointer)
