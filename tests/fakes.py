@@ -54,13 +54,23 @@ class InstantPool:
         pass
 
 
-def run_search(pool, trials, strategy="ppo", space=None, name="s", seed=0, db="t.db", **options):
+def run_search(
+    pool,
+    trials,
+    strategy="ppo",
+    space=None,
+    name="s",
+    seed=0,
+    db="t.db",
+    symmetric=False,
+    **options,
+):
     """`strategy` is a name or a controller."""
     space = space or UnitSpace(2)
     named = isinstance(strategy, str)
     controller = create_controller(strategy, space, seed) if named else strategy
     with claim_run(db, name, "search", {}) as run:
-        Search(Runner(run, pool), controller, space, RECIPE, seed).run(trials, **options)
+        Search(Runner(run, pool), controller, space, RECIPE, seed, symmetric).run(trials, **options)
     return pool
 
 

@@ -20,6 +20,7 @@ DEPTHS = {
     "densenet": (3, 4),
     "densenet-bc": (6, 4),
 }
+_SYMMETRIC = ("resnet", "preact", "bottleneck", "wide", "densenet", "densenet-bc")
 _CHOICES = {
     "dataset": ("cifar10", "cifar100", "digits"),
     "model": tuple(DEPTHS),
@@ -87,6 +88,11 @@ class Settings:
     def blocks(self) -> int:
         layers, extra = DEPTHS[self.model]
         return (self.depth - extra) // layers
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether f(x) and -f(-x) train alike. Max-pooling or a one-sided start would break it."""
+        return self.model in _SYMMETRIC
 
     def rate(self, step: int) -> float:
         warm = (step + 1) / max(1, round(self.warmup * self.steps))

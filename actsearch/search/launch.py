@@ -73,7 +73,9 @@ def launch(
     recipe = settings.recipe()
     plan |= {"resolved": recipe.settings, "data": resources.data_path}
     with claim_run(database, name, "search", plan) as run, closing(resources.pool()) as pool:
-        search = Search(Runner(run, pool), controller, space, recipe, plan["seed"])
+        search = Search(
+            Runner(run, pool), controller, space, recipe, plan["seed"], settings.symmetric
+        )
         search.run(plan["trials"] or math.inf, plan["seconds"] or math.inf, watch)
 
 

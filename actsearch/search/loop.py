@@ -16,6 +16,7 @@ from actsearch.search.runner import Answer, Request, Runner
 from actsearch.search.watch import Snapshot
 from actsearch.space.expression import Expression
 from actsearch.space.grammar import Space
+from actsearch.space.mirror import upright
 from actsearch.space.named import REFERENCES
 from actsearch.space.parser import parse
 from actsearch.space.screen import screen
@@ -41,8 +42,16 @@ class Search:
     """
 
     def __init__(
-        self, runner: Runner, controller: Controller, space: Space, recipe: Recipe, seed: int
+        self,
+        runner: Runner,
+        controller: Controller,
+        space: Space,
+        recipe: Recipe,
+        seed: int,
+        symmetric: bool,
     ) -> None:
+        """Under a `symmetric` recipe, a function and its mirror are one candidate."""
+        self._symmetric = symmetric
         self._runner, self._run, self._controller = runner, runner.run, controller
         self._recipe, self._seeds = recipe, Seeds(seed, seed)
         self._untried = Random(space, seed + 1)
@@ -141,7 +150,7 @@ class Search:
             self._run.propose(catalogue.store.intern(expression.text).id, "screened", reason=reason)
             self._controller.observe(Observation(ticket, expression, None, cached=True))
             return False
-        formula = catalogue.add(expression)
+        formula = catalogue.add(upright(expression) if self._symmetric else expression)
         known = self._functions.get(formula.function)
         if known is None or (known.state == "diverged" and formula.id not in known.spellings):
             self._train(self._run.propose(formula.id, "trained"), formula, ticket)

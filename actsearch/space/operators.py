@@ -21,6 +21,7 @@ class Operator:
     symbol: str = ""  # printed between the operands, or before a single one
     precedence: int = 0
     commutative: bool = False
+    parity: str = ""  # "odd" or "even"
     explosive: bool = False  # its value or a slope can be infinite at moderate operands
     start: float = 1.0  # of the trainable `beta` in `form`
     searched: bool = True
@@ -42,7 +43,7 @@ _SINC_SLOPE = (
 _ROWS = (
     Operator("identity", 1, form="a"),
     Operator("neg", 1, ("-1",), sympy="-a", symbol="-", precedence=3),
-    Operator("abs", 1, ("where(a > 0, 1, where(a < 0, -1, 0))",), sympy="Abs(a)"),
+    Operator("abs", 1, ("where(a > 0, 1, where(a < 0, -1, 0))",), sympy="Abs(a)", parity="even"),
     Operator("square", 1, form="a**2"),
     Operator("cube", 1, form="a**3"),
     Operator("sqrt", 1, ("where(a == 0, 0, 0.5/y)",), explosive=True),
@@ -50,20 +51,20 @@ _ROWS = (
     Operator("shift", 1, form="a + beta"),
     Operator("log", 1, ("1/a",), form="log(abs(a) + eps)", explosive=True),
     Operator("exp", 1, ("y",), explosive=True),
-    Operator("sin", 1, ("cos(a)",)),
-    Operator("cos", 1, ("-sin(a)",)),
-    Operator("sinh", 1, ("cosh(a)",), explosive=True),
-    Operator("cosh", 1, ("sinh(a)",), explosive=True),
-    Operator("tanh", 1, ("1 - y*y",)),
-    Operator("asinh", 1, ("1/sqrt(1 + a*a)",)),
-    Operator("atan", 1, ("1/(1 + a*a)",)),
-    Operator("sinc", 1, (_SINC_SLOPE,), value="where(a == 0, 1, sin(a)/a)"),
+    Operator("sin", 1, ("cos(a)",), parity="odd"),
+    Operator("cos", 1, ("-sin(a)",), parity="even"),
+    Operator("sinh", 1, ("cosh(a)",), explosive=True, parity="odd"),
+    Operator("cosh", 1, ("sinh(a)",), explosive=True, parity="even"),
+    Operator("tanh", 1, ("1 - y*y",), parity="odd"),
+    Operator("asinh", 1, ("1/sqrt(1 + a*a)",), parity="odd"),
+    Operator("atan", 1, ("1/(1 + a*a)",), parity="odd"),
+    Operator("sinc", 1, (_SINC_SLOPE,), value="where(a == 0, 1, sin(a)/a)", parity="even"),
     Operator("relu", 1, ("where(a > 0, 1, 0)",), value="max(a, 0)", sympy="Max(a, 0)"),
     Operator("min0", 1, form="min(a, 0)"),
     Operator("sigmoid", 1, ("y*(1 - y)",)),
     Operator("softplus", 1, ("sigmoid(a)",), sympy="log(1 + exp(a))"),
     Operator("gauss", 1, form="exp(-a**2)"),
-    Operator("erf", 1, ("1.1283791670955126*exp(-(a*a))",)),  # 2/sqrt(pi)
+    Operator("erf", 1, ("1.1283791670955126*exp(-(a*a))",), parity="odd"),  # 2/sqrt(pi)
     Operator("constant", 1, form="beta"),
     Operator("add", 2, ("1", "1"), sympy="a + b", symbol=" + ", precedence=1, commutative=True),
     Operator("mul", 2, ("b", "a"), sympy="a*b", symbol="*", precedence=2, commutative=True),

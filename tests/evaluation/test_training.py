@@ -18,6 +18,7 @@ from actsearch.evaluation.recipes import load_settings
 from actsearch.evaluation.settings import Settings
 from actsearch.layers.site import Site
 from actsearch.records import Diverged, Seeds, Trial
+from actsearch.space.mirror import mirror
 
 CPU = torch.device("cpu")
 DIGITS = digits()
@@ -137,3 +138,21 @@ def test_resnet_20_has_the_published_size(model):
 def test_the_large_models_have_their_published_sizes(recipe, millions):
     network = build_model(load_settings(recipe), partial(Site, parse("relu")), 3, 10, 0)
     assert round(sum(p.numel() for p in network.parameters()) / 1e6, 1) == millions
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family["model"])
+def test_a_function_and_its_mirror_train_identically(family):
+    settings, function = replace(DEMO, **family), parse("x*sigmoid(beta*x) + cos(x)/3")
+    assert settings.symmetric
+    batches, losses = torch.randn(4, 8, 1, 8, 8).double(), []
+    for sign, expression in ((1, function), (-1, mirror(function))):
+        model = build_model(settings, partial(Site, expression), 1, 8, 0).double()
+        first, *_, last = (p for p in model.parameters() if p.dim() > 1)
+        first.data *= sign
+        last.data *= sign
+        sgd = FlatSGD(model, settings, torch.float64)
+        for x in batches:
+            loss = F.cross_entropy(model(x), torch.arange(8))
+            sgd.step(torch.autograd.grad(loss, sgd.parameters), torch.tensor(0.1))
+            losses.append(loss.item())
+    assert losses[:4] == pytest.approx(losses[4:], rel=1e-9)

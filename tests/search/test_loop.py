@@ -171,3 +171,12 @@ def test_a_checkpoint_goes_to_the_next_attempt_and_progress_earns_more_attempts(
 
     run_search(Preempted(), 1, Script(["tanh(x)"]))
     assert [entry.score for entry in top("t.db", "s", 1)] == [7] * 3
+
+
+def test_a_mirror_pair_shares_one_training_under_its_relu_like_side():
+    pairs = ["x - max(x, 0)", "min(x, beta*x)", "max(x, beta*x)", "-x^2", "x^2", "x*sigmoid(-x)"]
+    pool = run_search(InstantPool(), 9, Script(pairs), symmetric=True)
+    assert pool.formulas == [*REFERENCES, "max(x, beta*x)", "x^2"]
+    assert {entry.formula for entry in top("t.db", "s", 9)} == set(pool.formulas)
+    apart = run_search(InstantPool(), 9, Script(pairs), name="lopsided")
+    assert len(apart.trials) == 4

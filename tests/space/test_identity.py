@@ -1,8 +1,13 @@
+import numpy as np
 import pytest
 
 from actsearch import parse
 from actsearch.space.identity import FunctionIndex, identity
+from actsearch.space.lowering import evaluate
+from actsearch.space.mirror import mirror, upright
+from actsearch.space.named import BASELINES
 from actsearch.space.screen import screen
+from tests.reference import random_expressions
 
 
 @pytest.mark.parametrize(
@@ -61,3 +66,18 @@ def test_two_functions(one, other):
 )
 def test_screen(text, reason):
     assert screen(parse(text)) == reason
+
+
+@pytest.mark.parametrize("units", [1, 2, 3])
+def test_mirrors(units):
+    x = np.linspace(-3, 3, 14)
+    for f in random_expressions(units, 100):
+        g = mirror(f)
+        np.testing.assert_allclose(evaluate(g, x), -evaluate(f, -x), rtol=1e-9, atol=1e-12)
+        assert identity(mirror(g)) == identity(f)
+        assert identity(upright(g)) == identity(upright(f))
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_the_baselines_are_upright(name):
+    assert upright(parse(name)) == parse(name)
