@@ -60,7 +60,10 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     sub.add_argument("formula", help=_FORMULA)
     _training(sub)
 
-    _reevaluate(command("reevaluate", "reevaluating", "compare finalists with baselines"))
+    _reevaluate(command("reevaluate", "studying", "compare finalists with baselines"))
+    _calibrate(
+        command("calibrate", "studying", "see how well a cheap recipe predicts a costly one")
+    )
 
     # argparse would take a formula such as -x^2 for an option, unless it has a space.
     formula = re.compile(r"-(?!-|[hno]$|n[0-9]+$|[0-9]+$).+")
@@ -71,8 +74,6 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
 def _reevaluate(sub: argparse.ArgumentParser) -> None:
     repeated: dict[str, Any] = {"action": "append", "default": []}
-    sub.add_argument("formulas", nargs="*", metavar="FORMULA", help=_FORMULA)
-    sub.add_argument("--file", **repeated, help="formulas, one to a line or in a CSV column")
     sub.add_argument("--search", metavar="NAME", help="take the finalists of this search")
     sub.add_argument("--top", type=whole(1), metavar="K", help="how many of them (default 5)")
     sub.add_argument("--baseline", **repeated, help="repeatable (default: the paper's nine)")
@@ -84,13 +85,38 @@ def _reevaluate(sub: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="choose each function's learning rate from these, on validation data",
     )
-    sub.add_argument("--dry-run", action="store_true", help="only print the cost")
     sub.add_argument(
         "--format", choices=["text", "markdown", "latex", "csv", "json"], default="text"
     )
     sub.add_argument(
         "-o", "--output", **repeated, metavar="FILE", help="also write .md, .tex, .csv or .json"
     )
+    _study(sub)
+
+
+def _calibrate(sub: argparse.ArgumentParser) -> None:
+    sub.epilog = (
+        "A second --recipe is the costly one; by default, the first with ten times the steps."
+    )
+    sub.add_argument(
+        "--functions",
+        type=whole(3, 2000),
+        default=40,
+        help="to draw, if none are given (default 40)",
+    )
+    sub.add_argument("--units", type=whole(1), default=1, help="in a drawn function (default 1)")
+    sub.add_argument(
+        "--seeds", type=whole(1, 999), default=2, help="of the cheap recipe (default 2)"
+    )
+    _study(sub)
+
+
+def _study(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("formulas", nargs="*", metavar="FORMULA", help=_FORMULA)
+    sub.add_argument(
+        "--file", action="append", default=[], help="formulas, one to a line or in a CSV column"
+    )
+    sub.add_argument("--dry-run", action="store_true", help="only print the cost")
     _training(sub, several=True)
     _workers(sub)
     _database(sub)

@@ -61,7 +61,9 @@ def train(child: Child, context: Context, started: float) -> Scored | Diverged:
         return Diverged("the trained network's outputs are not finite", cost())
     metrics = {"validation_accuracy": accuracy, "validation_loss": validation_loss}
     if settings.test:
-        metrics["test_accuracy"], metrics["test_loss"] = child.measure(child.images.test())
+        test = child.images.test()
+        metrics["test_accuracy"], metrics["test_loss"] = child.measure(test)
+        metrics["test_resolution"] = 1 / len(test.labels)
     artifacts = {"parameters": child.learned_parameters()}
     return Scored(accuracy, metrics | cost(), tuple(progress.curve), artifacts)
 

@@ -60,14 +60,14 @@ def _mismatch(
         return _results(twin, tensors.to(precision), add)
 
     expected = plain(torch.float32, 0)
-    others = plain(torch.float64, _NUDGE), plain(torch.float32, -_NUDGE)
+    wider, nudged = plain(torch.float64, _NUDGE), plain(torch.float32, -_NUDGE)
     actual = _results(site.to(device), tensors.to(device, dtype), add)
     tolerance = 2e-2 if dtype == torch.bfloat16 else 1e-3
     for name, value in expected.items():
         size = value.abs().nan_to_num(0, 0)
         scale = size.amax((0, 2, 3), keepdim=True) / 10 if size.dim() == 4 else size.median()
-        allowed = tolerance * (size + scale) + 1e-4
-        allowed += 10 * sum((other[name] - value).abs() for other in others)
+        unsteady = (wider[name] - value).abs() + (nudged[name] - value).abs()
+        allowed = tolerance * (size + scale) + 10 * unsteady + 1e-4
         wrong = allowed.isfinite() & ~((actual[name] - value).abs() <= allowed)
         # A value beside a kink or a pole can still be off, and it takes its channel along.
         if wrong.float().mean() > (0.15 if size.dim() == 4 else 0.5):

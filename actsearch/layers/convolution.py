@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.nn.grad import conv2d_input, conv2d_weight
 
 from actsearch.errors import KernelMismatch
 from actsearch.layers.cpu import winograd
@@ -77,8 +78,8 @@ class _Kernels:
         gradients = self.input_gradient(x, weight, dy), self.weight_gradient(x, weight, dy)
         expected = (
             torch.conv2d(x, weight, None, g.stride, 1),
-            torch.nn.grad.conv2d_input(x.shape, weight, dy, g.stride, 1),
-            torch.nn.grad.conv2d_weight(x, weight.shape, dy, g.stride, 1),
+            conv2d_input(x.shape, weight, dy, g.stride, 1),
+            conv2d_weight(x, weight.shape, dy, g.stride, 1),
         )
         for ours, theirs in zip((self.forward(x, weight), *gradients), expected, strict=True):
             if not (ours - theirs).norm() <= 1e-2 * theirs.norm():

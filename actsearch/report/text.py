@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from actsearch.db.queries import Ranked, Status
+    from actsearch.search.calibration import Calibration
 
 
 def table(rows: Sequence[Sequence[object]], right: Iterable[int] = ()) -> str:
@@ -71,3 +72,21 @@ def status(run: "Status") -> str:
             "last error": " ".join(run.errors[0].split()) if run.errors else None,
         }
     )
+
+
+def calibration(found: "Calibration") -> str:
+    rows = [
+        (" ".join(map(percent, sample.cheap)), percent(sample.costly), sample.formula)
+        for sample in found.functions
+    ]
+    correlations = {
+        "Spearman, with divergences last": found.spearman,
+        "  among those that scored in both": found.spearman_scored,
+        "  within the better half": found.spearman_better_half,
+        "  between two cheap seeds": found.spearman_seeds,
+    }
+    summary = {k: "undefined" if v is None else f"{v:.2f}" for k, v in correlations.items()}
+    if found.noise is not None:
+        summary["noise between cheap seeds"] = f"{100 * found.noise:.2f} points"
+    listed = table([(found.cheap, found.costly, "formula"), *rows], right=(0, 1))
+    return f"{listed}\n\n{fields(summary)}"

@@ -17,6 +17,17 @@ from actsearch.space.parser import parse
 
 FRESH_SEEDS = 2**31  # searches use the seeds below this; torch reads a seed's low 32 bits only
 WIDENINGS = 4  # each tries a third of the lowest rate so far
+_TUNING = 0  # a replica of its own, so that its luck does not carry into the verdict
+
+
+@dataclass(frozen=True)
+class Rules:
+    entrants: Sequence[Entrant]
+    recipes: dict[str, Settings]  # by the user's name for each
+    seeds: dict[str, int]  # how many, by recipe
+    seed: int = 0  # which ones
+    rates: Sequence[float] = ()
+    verdict: bool = True  # measure the test split, and let SELU choose its initialisation
 
 
 @dataclass(eq=False)
@@ -29,36 +40,27 @@ class Cell:
     proposal: int
     formula: Formula
     tried: dict[Settings, Answer | None] = field(default_factory=dict)
-    finals: dict[int, Answer | None] = field(default_factory=dict)  # by seed
+    finals: dict[int, Answer | None] = field(default_factory=dict)  # by replica, from 1
     widenings: int = 0
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [answer for answer in self.finals.values() if answer]
 
 
 class Contest:
     """Nothing is saved but the trials: replaying their outcomes repeats every choice."""
 
-    def __init__(
-        self,
-        runner: Runner,
-        entrants: Sequence[Entrant],
-        recipes: dict[str, Settings],
-        seeds: int,
-        seed: int,
-        rates: Sequence[float],
-    ) -> None:
-        self._runner, self._rates = runner, rates
-        # Tuning has a seed of its own, so that its luck does not carry into the verdict.
-        first = seed * (MAX_SEEDS + 1)
-        self._tuning_seed, *self._seeds = (
-            FRESH_SEEDS + (first + i) % FRESH_SEEDS for i in range(seeds + 1)
-        )
-        self._asked: dict[tuple[int, str], tuple[Cell, Settings]] = {}
+    def __init__(self, runner: Runner, rules: Rules) -> None:
+        self._runner, self._rules = runner, rules
+        self._asked: dict[tuple[int, str], tuple[Cell, Settings, int]] = {}
         self._answered = 0
         self.cells: list[Cell] = []
         with runner.run.transaction():
-            for entrant in entrants:
+            for entrant in rules.entrants:
                 formula = runner.catalogue.add(parse(entrant.formula))
                 proposal = runner.run.propose(formula.id, "trained", not entrant.finalist)
-                for name, settings in recipes.items():
+                for name, settings in rules.recipes.items():
                     self.cells.append(cell := Cell(entrant, name, settings, proposal, formula))
                     self._begin(cell)
         while answers := runner.advance(wait=False, start=False):  # all that is known already
@@ -67,7 +69,7 @@ class Contest:
     def outstanding(self, cell: Cell) -> int:
         """The trainings that the cell still needs, unless its grid has to widen."""
         unanswered = [*cell.tried.values(), *cell.finals.values()].count(None)
-        return unanswered + (0 if cell.finals else len(self._seeds))
+        return unanswered + (0 if cell.finals else self._rules.seeds[cell.recipe])
 
     def run(self, watch: Callable[[Snapshot], None]) -> None:
         runner = self._runner
@@ -77,17 +79,17 @@ class Contest:
             self._take(runner.advance())
         if missing := sum(map(self.outstanding, self.cells)):
             raise ActsearchError(
-                f"no verdict, since {missing} trainings are missing: {runner.last_error}. "
+                f"no result, since {missing} trainings are missing: {runner.last_error}. "
                 "The same command tries them again"
             )
         runner.run.ending = "finished"
 
     def _begin(self, cell: Cell) -> None:
-        selu = identity(parse(cell.formula.text)) == identity(parse("selu"))
+        selu = self._rules.verdict and identity(parse(cell.formula.text)) == identity(parse("selu"))
         inits = ("he", "lecun") if selu else (cell.settings.init,)
-        rates = self._rates or [cell.settings.learning_rate]
+        rates = self._rules.rates or [cell.settings.learning_rate]
         options = [replace(cell.settings, learning_rate=r, init=i) for r in rates for i in inits]
-        if self._rates or selu:
+        if self._rules.rates or selu:
             self._tune(cell, options)
         else:
             self._confirm(cell, options[0])
@@ -95,27 +97,28 @@ class Contest:
     def _tune(self, cell: Cell, options: Sequence[Settings]) -> None:
         for settings in options:
             cell.tried[settings] = None
-            self._ask(cell, settings, self._tuning_seed)
+            self._ask(cell, settings, _TUNING)
 
     def _confirm(self, cell: Cell, settings: Settings) -> None:
-        cell.settings = replace(settings, test=True)
-        for seed in self._seeds:
-            cell.finals[seed] = None
-            self._ask(cell, cell.settings, seed)
+        cell.settings = replace(settings, test=self._rules.verdict)
+        for replica in range(1, self._rules.seeds[cell.recipe] + 1):
+            cell.finals[replica] = None
+            self._ask(cell, cell.settings, replica)
 
-    def _ask(self, cell: Cell, settings: Settings, seed: int) -> None:
+    def _ask(self, cell: Cell, settings: Settings, replica: int) -> None:
+        seed = FRESH_SEEDS + (self._rules.seed * (MAX_SEEDS + 1) + replica) % FRESH_SEEDS
         recipe = settings.recipe()
         slot = f"{cell.recipe} {recipe.hash[:16]} {seed}"
-        self._asked[cell.proposal, slot] = cell, settings
+        self._asked[cell.proposal, slot] = cell, settings, replica
         self._runner.request(Request(cell.proposal, cell.formula, recipe, Seeds(seed, seed), slot))
 
     def _take(self, answers: Sequence[Answer]) -> None:
         with self._runner.run.transaction():
             for answer in (answer for answer in answers if answer.state in FINAL):
                 self._answered += 1
-                cell, settings = self._asked[answer.request.proposal, answer.request.slot]
-                if settings.test:
-                    cell.finals[answer.request.seeds.weights] = answer
+                cell, settings, replica = self._asked[answer.request.proposal, answer.request.slot]
+                if replica != _TUNING:
+                    cell.finals[replica] = answer
                     continue
                 cell.tried[settings] = answer
                 if all(cell.tried.values()):
@@ -125,7 +128,7 @@ class Contest:
         scores = {s: a.score for s, a in cell.tried.items() if a and a.score is not None}
         lowest = min(settings.learning_rate for settings in cell.tried)
         at_lowest = [settings for settings in cell.tried if settings.learning_rate == lowest]
-        if scores or not self._rates or cell.widenings == WIDENINGS:
+        if scores or not self._rules.rates or cell.widenings == WIDENINGS:
             self._confirm(cell, max(scores, key=scores.__getitem__, default=at_lowest[0]))
         else:
             cell.widenings += 1

@@ -90,7 +90,6 @@ class Resources:
         pool = RayPool(equipment, self.workers, self.threads, gpus)
         if self.machine.address:
             pool.join(self.machine.address, self.machine.workers)
-            self.workers = pool.capacity
         return pool
 
 

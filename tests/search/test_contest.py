@@ -5,7 +5,7 @@ from actsearch.db.run import claim_run
 from actsearch.errors import ActsearchError
 from actsearch.evaluation.settings import Settings
 from actsearch.records import Diverged, Failed, Scored
-from actsearch.search.contest import FRESH_SEEDS, Contest
+from actsearch.search.contest import FRESH_SEEDS, Contest, Rules
 from actsearch.search.runner import Runner
 from actsearch.search.verdict import Entrant
 from tests.fakes import InstantPool, hashed
@@ -14,7 +14,9 @@ from tests.fakes import InstantPool, hashed
 def contest(pool, names, seeds=2, rates=()):
     entrants = [Entrant(parse(name).text, name, True, False) for name in names]
     with claim_run("t.db", "c", "re-evaluation", {}) as run:
-        held = Contest(Runner(run, pool), entrants, {"r": Settings()}, seeds, 0, rates)
+        held = Contest(
+            Runner(run, pool), Rules(entrants, {"r": Settings()}, {"r": seeds}, 0, rates)
+        )
         forecast = sum(map(held.outstanding, held.cells))
         held.run(lambda snapshot: None)
     return [cell.settings for cell in held.cells], forecast
@@ -60,6 +62,6 @@ def test_selu_gets_the_better_initialisation(better):
 
 def test_a_failed_seed_is_not_dropped():
     pool = InstantPool(lambda t: Failed("disk") if len(pool.trials) == 1 else hashed(t))
-    with pytest.raises(ActsearchError, match=r"no verdict.*disk"):
+    with pytest.raises(ActsearchError, match=r"no result.*disk"):
         contest(pool, ["relu", "gelu"])
     assert contest(pool, ["relu", "gelu"])[1] == 1

@@ -1,7 +1,9 @@
-"""The `reevaluate` command."""
+"""The `reevaluate` and `calibrate` commands."""
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,16 +12,17 @@ from actsearch.cli.training import machine
 from actsearch.errors import InputError
 from actsearch.report import text
 from actsearch.report.verdicts import FORMATS, SUFFIXES
-from actsearch.search import reevaluation
+from actsearch.search import calibration, reevaluation
 from actsearch.search.formula_file import read_formulas
-from actsearch.search.reevaluation import Forecast, ReevaluationOptions
+from actsearch.search.study import Forecast, Venue
+from actsearch.space.expression import Expression
 from actsearch.space.parser import parse
 
 
 def reevaluate(args: Namespace) -> tuple[object, str]:
     outputs = [_output(Path(name).expanduser(), args.file) for name in args.output]
-    options = ReevaluationOptions(
-        formulas=[*map(parse, args.formulas), *(e for f in args.file for e in read_formulas(f))],
+    options = reevaluation.ReevaluationOptions(
+        formulas=_formulas(args),
         search=args.search,
         top=args.top,
         baselines=[parse(formula) for formula in args.baseline],
@@ -29,6 +32,38 @@ def reevaluate(args: Namespace) -> tuple[object, str]:
         seed=args.seed or 0,
         rates=args.rates,
     )
+    with _venue(args) as (venue, forecasts):
+        rows = reevaluation.reevaluate(options, venue)
+    if not rows:
+        return asdict(forecasts[0]), _cost(forecasts[0])
+    for path in outputs:
+        path.write_text(FORMATS[SUFFIXES[path.suffix.lower()]](rows) + "\n", encoding="utf-8")
+    return [asdict(row) for row in rows], FORMATS[args.format](rows)
+
+
+def calibrate(args: Namespace) -> tuple[object, str]:
+    options = calibration.CalibrationOptions(
+        formulas=_formulas(args),
+        functions=args.functions,
+        units=args.units,
+        recipes=args.recipe or (),
+        steps=args.steps,
+        seeds=args.seeds,
+        seed=args.seed or 0,
+    )
+    with _venue(args) as (venue, forecasts):
+        found = calibration.calibrate(options, venue)
+    if not found:
+        return asdict(forecasts[0]), _cost(forecasts[0])
+    return asdict(found), text.calibration(found)
+
+
+def _formulas(args: Namespace) -> list[Expression]:
+    return [*map(parse, args.formulas), *(e for name in args.file for e in read_formulas(name))]
+
+
+@contextmanager
+def _venue(args: Namespace) -> Iterator[tuple[Venue, list[Forecast]]]:
     forecasts = []
 
     def proceed(forecast: Forecast) -> bool:
@@ -38,12 +73,7 @@ def reevaluate(args: Namespace) -> tuple[object, str]:
         return not args.dry_run
 
     with watch_run() as watch:
-        rows = reevaluation.reevaluate(args.db, options, machine(args), proceed, watch)
-    if args.dry_run:
-        return asdict(forecasts[0]), _cost(forecasts[0])
-    for path in outputs:
-        path.write_text(FORMATS[SUFFIXES[path.suffix.lower()]](rows) + "\n", encoding="utf-8")
-    return [asdict(row) for row in rows], FORMATS[args.format](rows)
+        yield Venue(args.db, machine(args), proceed, watch), forecasts
 
 
 def _cost(forecast: Forecast) -> str:
