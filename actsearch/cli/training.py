@@ -37,7 +37,12 @@ def train(args: Namespace) -> tuple[object, str]:
         "recipe": f"{recipe}, in {settings.precision}, seed {seed}",
     }
     if isinstance(outcome, Scored):
-        data |= {"score": outcome.score, **outcome.metrics, **outcome.artifacts}
+        data |= {
+            "score": outcome.score,
+            **outcome.metrics,
+            **outcome.artifacts,
+            "curve": outcome.curve,
+        }
         shown["score"] = f"{text.percent(outcome.score)} validation accuracy"
     elif isinstance(outcome, Diverged):
         data |= {"score": None, "message": outcome.message, **outcome.metrics}
