@@ -73,7 +73,7 @@ def peer_step(
     """A step on one fixed batch: unlike the product, a peer pays nothing for augmentation."""
     torch.compiler.reset()
     torch.backends.cudnn.benchmark = True
-    layout = torch.channels_last if bf16 or compiled else torch.contiguous_format
+    layout = torch.channels_last  # the faster one in fp32 too
     model = eager_model(expression, settings).to(device, memory_format=layout)
     mode = "reduce-overhead" if device.type == "cuda" else None
     forward = torch.compile(model, mode=mode) if compiled else model
