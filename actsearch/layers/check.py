@@ -52,7 +52,7 @@ def _mismatch(
     tensors = (16 * torch.randn(4, *_SHAPE, generator=generator)).round().clamp(-63, 63) / 16
     with torch.no_grad():
         for parameter in site.parameters():
-            parameter += 0.05 * torch.randn(parameter.shape, generator=generator)
+            parameter.add_(0.05 * torch.randn(parameter.shape, generator=generator))
 
     def plain(precision: torch.dtype, nudge: float) -> dict[str, Tensor]:
         twin = copy.deepcopy(site).to(precision)
