@@ -63,7 +63,7 @@ def test_a_wrong_convolution_is_caught(monkeypatch):
     taps = Geometry.taps
     monkeypatch.setattr(Geometry, "taps", lambda self: taps(self)[1:])
     with pytest.raises(KernelMismatch, match="convolution"):
-        convolution._Kernels(Geometry(8, 16, 16, 3, 1, 1))
+        convolution._Kernels(Geometry(8, 16, 16, 3, 2, 1))
 
 
 class Tape(TorchDispatchMode):

@@ -37,6 +37,6 @@ class Kernel:
         shape = grid[0], max(1, len(self._sums)), period // channels, channels
         partial_sums = operands["x"].new_empty(shape, dtype=torch.float32)
         tensors = [operands[name] for name in self.pointers]
-        self.function[grid](*tensors, partial_sums, size, channels, period)
+        self.function[grid](*tensors, partial_sums, size, channels, period, enable_fp_fusion=True)
         if self._sums:
             operands.update(zip(self._sums, partial_sums.sum((0, 2)), strict=True))

@@ -27,7 +27,7 @@ _PRIMITIVES = {
     "lt": "{} < {}",
     "gt": "{} > {}",
     "eq": "{} == {}",
-    "fma": "{} * {} + {}",  # which the compiler fuses
+    "fma": "tl.fma({}, {}, {})",
     "where": "tl.where({}, {}, {})",
     "abs": "tl.abs({})",
     "sqrt": "tl.sqrt({})",
@@ -87,7 +87,7 @@ def source(work: Pass) -> str:
         if role(name) == "stream":
             lines.append(f"tl.store({name} + index, {value}, inside)")
         elif role(name) == "channel":
-            first = "(column < channels) & (tl.program_id(0) == 0)"
+            first = "tl.program_id(0) * period + column < channels"
             # Running statistics change in place, so no warp may write before all have read.
             lines += ["tl.debug_barrier()", f"tl.store({name} + column, {value}, {first})"]
         else:  # partial sums, not atomic adds, whose order would change from run to run
