@@ -205,6 +205,8 @@ def check_convolution(dtype, batch, inputs, outputs, side, stride):
     ],
 )
 def test_convolutions(shape, dtype):
+    if dtype == torch.bfloat16 and not host().bf16:
+        pytest.skip("without bf16 instructions, these are torch's own convolutions")
     for threads in (1, 2):
         torch.set_num_threads(threads)
         check_convolution(dtype, *shape)
