@@ -27,7 +27,7 @@ _ERF_IS_ONE = 3.95
 
 @cache
 def expansions(coarse: bool) -> dict[str, Callable[..., Value]]:
-    """Good to about 2e-7, or with `coarse` to 1e-4, which is a fortieth of bf16's rounding."""
+    """Good to 1e-6, or with `coarse` to 2e-4, which is a twentieth of bf16's rounding."""
     functions = _Functions(coarse)
     return {name: getattr(functions, name) for name in vars(_Functions) if name[0] != "_"}
 
