@@ -9,6 +9,7 @@ from actsearch.cli import values
 from actsearch.cli.values import whole
 from actsearch.errors import InputError
 from actsearch.space.operators import BINARY, UNARY
+from actsearch.workers.pool import CHECKPOINT_SECONDS
 
 _FORMULA = "such as 'x*sigmoid(beta*x)', or a name such as gelu"
 
@@ -159,9 +160,9 @@ def _workers(sub: argparse.ArgumentParser) -> None:
     sub.add_argument(
         "--checkpoint-every",
         type=values.seconds,
-        default="2m",
+        default=CHECKPOINT_SECONDS,
         metavar="TIME",
-        help="how often a training saves its state (default 2m)",
+        help="how often a training saves its state (default %(default).0fs)",
     )
 
 
