@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from actsearch.controller.enumeration import Random
 from actsearch.controller.protocol import STATE_VERSION, Controller, Observation
 from actsearch.db.trials import FINAL
-from actsearch.errors import InputError
+from actsearch.errors import ActsearchError, InputError
 from actsearch.records import Recipe, Seeds
 from actsearch.search.catalogue import Formula
 from actsearch.search.runner import Answer, Request, Runner
@@ -94,7 +94,9 @@ class Search:
             if not (wants_more() or (runner.unanswered if in_time else runner.running)):
                 break
             answers = runner.advance(wait=not wants_more(), start=in_time)
-        runner.require_success()
+        with self._run.transaction():
+            if runner.last_error and not any(row.state in FINAL for row in self._run.trained()):
+                raise ActsearchError(f"every trial failed: {runner.last_error}")
         self._run.ending = "exhausted" if self._exhausted else "finished" if in_time else "time up"
 
     def _resume(self) -> None:

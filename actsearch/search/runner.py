@@ -43,6 +43,7 @@ class Answer:
 @dataclass
 class _Wanted:
     trial_id: int
+    failed_before: bool  # under an earlier driver
     requests: list[Request] = field(default_factory=list)
     losses: int = 0
     done: float = 0.0
@@ -57,7 +58,7 @@ class Runner:
         self._wanted: dict[int, _Wanted] = {}  # by trial, in the order asked
         self._running: dict[int, _Wanted] = {}  # by attempt
         self._answers: list[Answer] = []
-        self._failures, self.last_error, self._any_result = 0, "", False
+        self._failures, self.last_error = 0, ""
 
     @property
     def unanswered(self) -> int:
@@ -82,7 +83,8 @@ class Runner:
         if usable and (row := usable[0]).state in FINAL:
             self._answers.append(Answer(request, row.state, row.score, row.metrics or {}))
         else:
-            self._wanted.setdefault(trial_id, _Wanted(trial_id)).requests.append(request)
+            wanted = _Wanted(trial_id, any(row.state in ("failed", "lost") for row in usable[:1]))
+            self._wanted.setdefault(trial_id, wanted).requests.append(request)
 
     def advance(self, wait: bool = True, start: bool = True) -> list[Answer]:
         """Start trials on free workers, and record what the workers have sent."""
@@ -111,13 +113,7 @@ class Runner:
         if self._failures >= MAX_FAILURES:
             raise ActsearchError(f"{self._failures} trials in a row failed: {self.last_error}")
         answers, self._answers = self._answers, []
-        self._any_result |= any(answer.state in FINAL for answer in answers)
         return answers
-
-    def require_success(self) -> None:
-        """A short run can end before MAX_FAILURES, with nothing but failures."""
-        if self._failures > 1 and not self._any_result:
-            raise ActsearchError(f"every trial failed: {self.last_error}")
 
     def _lease(self) -> list[Job]:
         jobs: list[Job] = []
@@ -141,7 +137,8 @@ class Runner:
         self.run.trials.finish(attempt, outcome, retry)
         if isinstance(outcome, Lost | Failed):
             self.last_error = outcome.message
-            self._failures += not retry
+            # Resuming lines up the old failures, which says nothing about a general cause.
+            self._failures += not (retry or wanted.failed_before)
             formula = wanted.requests[0].formula.text
             _log.warning("%s %s: %s", "Retrying" if retry else "Gave up", formula, outcome.message)
         else:

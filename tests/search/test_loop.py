@@ -180,3 +180,14 @@ def test_a_mirror_pair_shares_one_training_under_its_relu_like_side():
     assert {entry.formula for entry in top("t.db", "s", 9)} == set(pool.formulas)
     apart = run_search(InstantPool(), 9, Script(pairs), name="lopsided")
     assert len(apart.trials) == 4
+
+
+def test_scattered_failures_do_not_block_a_resume_but_a_lasting_cause_is_still_an_error():
+    bad = ["sin(x)", "cos(x)", "erf(x)"]
+    script = Script([bad[0], "tanh(x)", bad[1], "atan(x)", bad[2], "asinh(x)", "sinc(x)"])
+    pool = InstantPool(lambda t: Failed("oops") if t.formula in bad else hashed(t))
+    run_search(pool, 6, script)
+    assert run_search(pool, 7, script).formulas[-4:] == [*bad, "sinc(x)"]
+    for _ in range(2):
+        with pytest.raises(ActsearchError, match="no data"):
+            run_search(InstantPool(lambda t: Failed("no data")), 1, "random", db="broken.db")
