@@ -23,6 +23,11 @@ class Recipe:
     def __hash__(self) -> int:
         return hash(self.hash)
 
+    @property
+    def sign(self) -> int:
+        """The factor that makes a higher score a better one."""
+        return -1 if self.settings.get("minimize") else 1
+
 
 @dataclass(frozen=True)
 class Seeds:
@@ -69,6 +74,10 @@ class Lost:
 
     kind: ClassVar[str] = "lost"
     message: str
+
+
+class OutOfMemory(Lost):
+    """On a shared card, the next attempt has the card to itself."""
 
 
 Outcome = Scored | Diverged | Failed | Lost

@@ -54,7 +54,15 @@ def scaling(args: Namespace) -> None:
     for workers in sorted({1, allowed_cores()}):
         with tempfile.TemporaryDirectory() as folder:
             search = ["search", "--strategy", "random", "--seed", args.seed, "--db", f"{folder}/db"]
-            sizes = ["--trials", args.trials, "--workers", workers, "--threads", 1]
+            sizes = [
+                "--trials",
+                args.trials,
+                "--no-early-stop",
+                "--workers",
+                workers,
+                "--threads",
+                1,
+            ]
             wall, status = run(*search, *sizes, *training(args, "quick"))
         rates[workers] = 3600 * sum(status["counts"].values()) / wall
     shown = {
@@ -74,7 +82,7 @@ def memory(args: Namespace) -> None:
             [*COMMAND, *search], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         )
         for line in driver.stderr:  # progress, every ten seconds
-            workers = [p for p in driver.children(True) if "_Worker" in " ".join(p.cmdline())]
+            workers = [p for p in driver.children(True) if "Trainer" in " ".join(p.cmdline())]
             if workers and b"/1000 done" in line:
                 worker, own = (p.memory_info().rss / 1e6 for p in (workers[0], driver))
                 samples[f"after {line.split(b'/')[0].decode()}"] = (

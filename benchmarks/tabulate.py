@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from actsearch.db.run import claim_run
+from actsearch.db.claim import claim_run
 from actsearch.evaluation.recipes import load_settings
 from actsearch.evaluation.settings import Settings
 from actsearch.records import Seeds

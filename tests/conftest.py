@@ -5,6 +5,7 @@ import torch
 from hypothesis import settings
 
 from actsearch.cli import main
+from tests.servers import PostgreSQL
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")
@@ -18,6 +19,18 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setattr("actsearch.evaluation.data.sources.CIFAR_SITE", (tmp_path / "no").as_uri())
     torch.manual_seed(0)
     torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with PostgreSQL() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request):
+    on_file = request.param == "sqlite"
+    return "t.db" if on_file else request.getfixturevalue("postgresql").new_database()
 
 
 class Cli:

@@ -12,12 +12,13 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import psycopg
 
+from actsearch.controller.protocol import Brief
 from actsearch.controller.strategies import create_controller
-from actsearch.db.run import claim_run
 from actsearch.records import Recipe, Scored, Seeds, Trial
-from actsearch.search.loop import Search
-from actsearch.search.runner import Runner
+from actsearch.search.driver import drive
+from actsearch.search.loop import Course, Search
 from actsearch.space.grammar import UnitSpace
 from actsearch.workers.pool import Finished
 
@@ -26,6 +27,19 @@ RECIPE = Recipe("fake", {})
 
 def hashed(trial):
     return Scored(zlib.crc32(trial.formula.encode()) / 2**32)
+
+
+def stages_of(*steps):
+    return [Recipe("fake", {"steps": length}) for length in steps]
+
+
+class Slow:
+    def __init__(self, seconds):
+        self.seconds = seconds
+
+    def evaluate(self, trial, context):
+        time.sleep(self.seconds)
+        return hashed(trial)
 
 
 class InstantPool:
@@ -50,6 +64,9 @@ class InstantPool:
         self.trials.append(job.trial)
         return [Finished(job.id, outcome)]
 
+    def workers(self):
+        return []
+
     def close(self):
         pass
 
@@ -63,20 +80,27 @@ def run_search(
     seed=0,
     db="t.db",
     symmetric=False,
+    stages=(RECIPE,),
+    starts=(),
     **options,
 ):
     """`strategy` is a name or a controller."""
-    space = space or UnitSpace(2)
+    brief = Brief(space or UnitSpace(2), seed, symmetric, starts)
     named = isinstance(strategy, str)
-    controller = create_controller(strategy, space, seed) if named else strategy
-    with claim_run(db, name, "search", {}) as run:
-        Search(Runner(run, pool), controller, space, RECIPE, seed, symmetric).run(trials, **options)
+
+    def work(runner):
+        controller = create_controller(strategy, brief) if named else strategy
+        Search(runner, controller, brief, Course(stages)).run(trials, **options)
+
+    drive(db, name, "search", {}, pool, work)
     return pool
 
 
 def rows(query, db="t.db"):
-    with closing(sqlite3.connect(db, timeout=60)) as connection, connection:
-        return connection.execute(query).fetchall()
+    opened = psycopg.connect(db) if "://" in db else sqlite3.connect(db, timeout=60)
+    with closing(opened) as connection, connection:
+        cursor = connection.execute(query)
+        return cursor.fetchall() if cursor.description else []
 
 
 def wait_for(condition, seconds=120):

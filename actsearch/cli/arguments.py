@@ -32,13 +32,14 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
     sub = command("search", "searching", "start, resume or extend a search")
     sub.add_argument("--name", type=values.name, default="search", help="the same name resumes")
-    sub.add_argument("--strategy", help="ppo (the default), exhaustive or random")
-    _space(sub, "default 2, or 1 if exhaustive")
-    sub.add_argument("--trials", type=whole(1), help="functions to train (default 64)")
+    _strategy(sub, "default 2, or 1 if exhaustive")
     sub.add_argument(
-        "--time", type=values.seconds, help="start no training after this long, such as 8h"
+        "--time",
+        type=values.seconds,
+        dest="seconds",
+        metavar="TIME",
+        help="start no training after this long, such as 8h",
     )
-    sub.add_argument("--no-early-stop", action="store_true", help="train every proposal in full")
     _training(sub)
     _workers(sub)
     _database(sub)
@@ -66,10 +67,36 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         command("calibrate", "studying", "see how well a cheap recipe predicts a costly one")
     )
 
+    sub = command("replay", "searching", "run a search against a table of recorded scores")
+    sub.add_argument("table", help="a CSV file with the columns formula,steps,seed,score")
+    _strategy(sub, "default 1")
+    sub.add_argument("--repeats", type=whole(1, 10_000), default=1, help="each with another seed")
+    sub.add_argument("--seed", type=whole(0), help="of the first repeat (default 0)")
+
     # argparse would take a formula such as -x^2 for an option, unless it has a space.
     formula = re.compile(r"-(?!-|[hno]$|n[0-9]+$|[0-9]+$).+")
     return parser.parse_args(
         [f"{word} " if formula.match(word) else word for word in argv or ["-h"]]
+    )
+
+
+def _strategy(sub: argparse.ArgumentParser, units: str) -> None:
+    sub.add_argument(
+        "--strategy", help="guided (the default), evolution, ppo, exhaustive or random"
+    )
+    _space(sub, units)
+    sub.add_argument("--trials", type=whole(1), help="functions to train (default 64)")
+    sub.add_argument(
+        "--early-stop",
+        action=argparse.BooleanOptionalAction,
+        help="train only the promising in full (the default, except under ppo and exhaustive)",
+    )
+    sub.add_argument(
+        "--start",
+        action="append",
+        dest="starts",
+        metavar="FORMULA",
+        help="for evolution to start from; repeatable",
     )
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -27,11 +28,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (ActsearchError, OSError) as error:
-        print("actsearch: error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        print(
+            "actsearch: error:",
+            _line(error),
+            file=sys.stderr,
+        )
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt as interrupt:
         print("actsearch: interrupted", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
         return 130
+
+
+def _line(error: Exception) -> str:
+    """Without passwords: a database URL in the wrong place on the command line is quoted back."""
+    message = " ".join(str(error).splitlines())
+    return re.sub(r"(://[^\s:/]*:).*(?=@)|(password=)\S+", r"\1\2***", message)
 
 
 class _ToStderr(logging.Handler):

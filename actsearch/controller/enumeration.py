@@ -2,8 +2,7 @@
 
 import hashlib
 
-from actsearch.controller.protocol import Observation, Proposal, State
-from actsearch.space.grammar import Space
+from actsearch.controller.protocol import Brief, Observation, Proposal, State
 
 
 class Exhaustive:
@@ -11,8 +10,8 @@ class Exhaustive:
 
     exhaustive = True
 
-    def __init__(self, space: Space, seed: int = 0) -> None:
-        self._space, self._seed, self._position = space, seed, 0
+    def __init__(self, brief: Brief) -> None:
+        self._space, self._seed, self._position = brief.space, brief.seed, 0
 
     def propose(self, count: int) -> list[Proposal]:
         space = self._space

@@ -1,46 +1,56 @@
 """Open a database: safely, in the current format, and with errors that name their cause."""
 
+import logging
 import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
-import psutil
 import sqlalchemy as sa
 
-from actsearch.db.schema import REVISION, VERSION_TABLE
+from actsearch.db import postgresql, sqlite
+from actsearch.db.outage import Unavailable
+from actsearch.db.schema import REVISIONS, VERSION_TABLE
 from actsearch.errors import ActsearchError, InputError
 
-_BUSY_SECONDS = 600  # a result is worth waiting for
-_NETWORK = re.compile(r"nfs|cifs|smb|lustre|gpfs|beegfs|ceph|afs|9p|panfs|weka|virtiofs|fuse\.")
+_BACKENDS = {"sqlite": sqlite, "postgresql": postgresql}
+
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
 def open_database(location: str, write: bool = False) -> Iterator[sa.Connection]:
     """`location` is a path or a URL. Only with `write` is a missing database created."""
     url = _url(location)
-    path = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+    backend = _BACKENDS[url.get_backend_name()]
+    path = Path(url.database or "") if backend is sqlite else None
     # Never the URL itself: SQLAlchemy's masking misses a password in the query or after an @.
-    name = str(path) if path else f"the {url.get_backend_name()} database"
+    name = str(path) if path else "the PostgreSQL database"
     if path and not path.is_file() and (not write or path.is_dir() or not path.parent.is_dir()):
         problem = f"cannot create a database file at {name}" if write else f"no database at {name}"
         raise InputError(problem)
     try:
-        engine = _sqlite(url, write) if path else sa.create_engine(url, poolclass=sa.NullPool)
+        engine = backend.engine(url, write)
     except (ImportError, sa.exc.ArgumentError) as error:
-        raise InputError(f"no driver for {name}: {error}") from None
+        hint = "install actsearch[postgresql]" if isinstance(error, ImportError) else "check --db"
+        raise InputError(f"no driver for {name} ({error}): {hint}") from None
+    reached = False
     try:
         with engine.connect() as connection:
-            _check_format(connection, name, write)
-            if path and write:
-                _tune(connection, path)
+            reached = True
+            if _check_format(connection, name, write) != REVISIONS[-1]:
+                _upgrade(backend, url, name)
+            if write:
+                backend.prepare_writer(connection)
             yield connection
-    except sa.exc.DatabaseError as error:
-        raise ActsearchError(f"{name}: {error.orig}") from error
-    except sqlite3.Error as error:
-        raise ActsearchError(f"{name}: {error}") from error
+    except (sa.exc.DBAPIError, sqlite3.Error) as error:
+        cause = getattr(error, "orig", error)
+        message = f"{name}: {' '.join(str(cause).split())}"
+        if backend.is_passing(cause) or not (reached or path):
+            raise Unavailable(message, reached) from None
+        raise ActsearchError(message) from None
 
 
 def is_new(location: str) -> bool:
@@ -50,55 +60,46 @@ def is_new(location: str) -> bool:
 
 def _url(location: str) -> sa.URL:
     if "://" not in location:
+        if re.search(r"(^|\s)(password|dbname|host)\s*=|^postgres\w*:|:[^/]*@", location):
+            raise InputError("write a server's --db as postgresql://USER@HOST/DATABASE")
         return sa.URL.create("sqlite", database=str(Path(location).expanduser()))
     try:
-        url = sa.make_url(location)
+        url = sa.make_url(re.sub("^postgres://", "postgresql://", location.strip()))
     except (sa.exc.ArgumentError, ValueError):
         raise InputError("--db is neither a path nor a valid database URL") from None
-    if "@" in (url.host or ""):
+    if url.get_backend_name() not in _BACKENDS:
+        raise InputError(f"no driver for {url.get_backend_name()}: use SQLite or PostgreSQL")
+    # Or part of the password would be read as the host, and named in an error.
+    if url.password and (location.split(":", 2)[2].count("@") > 1 or "password=" in url.password):
         raise InputError("write each @ in the database password as %40")
     return url
 
 
-def _sqlite(url: sa.URL, write: bool) -> sa.Engine:
-    # Left to itself, the driver begins no transaction before DDL or a read.
-    arguments: dict[str, Any] = {"timeout": _BUSY_SECONDS, "isolation_level": None}
-    engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments)
-    # A writer locks at once: a transaction that has read cannot wait for the lock later.
-    begin = "BEGIN IMMEDIATE" if write else "BEGIN"
-    sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
-    return engine
-
-
-def _check_format(connection: sa.Connection, name: str, write: bool) -> None:
+def _check_format(connection: sa.Connection, name: str, write: bool) -> str | None:
     with connection.begin():
-        tables = sa.inspect(connection).get_table_names()
-        if VERSION_TABLE not in tables and (tables or not write):
+        return _revision(connection, name, write)
+
+
+def _revision(connection: sa.Connection, name: str, write: bool) -> str | None:
+    """None for an empty database."""
+    tables = sa.inspect(connection).get_table_names()
+    if VERSION_TABLE not in tables:
+        if tables or not write:
             raise InputError(f"{name} is {'not an actsearch database' if tables else 'empty'}")
-        query = sa.text(f"SELECT version_num FROM {VERSION_TABLE}")
-        revision = connection.scalar(query) if tables else ""
-        if revision > REVISION:
-            raise InputError(f"{name} was written by a newer actsearch; upgrade to open it")
-        if revision != REVISION:
-            from actsearch.db.migrate import upgrade
-
-            upgrade(connection)
+        return None
+    revision = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    if revision not in REVISIONS:
+        raise InputError(f"{name} was written by a newer actsearch; upgrade to open it")
+    return revision
 
 
-def _tune(connection: sa.Connection, path: Path) -> None:
-    """After migrating: with foreign keys on, rebuilding a table would delete its children."""
-    driver: Any = connection.connection.driver_connection
-    driver.execute("PRAGMA foreign_keys = ON")
-    # With a write-ahead log no reader holds up the driver, but all must share one host's memory.
-    if _on_network(path):
-        driver.execute("PRAGMA journal_mode = DELETE")
-    else:
-        driver.execute("PRAGMA journal_mode = WAL")
-        driver.execute("PRAGMA synchronous = NORMAL")
+def _upgrade(backend: ModuleType, url: sa.URL, name: str) -> None:
+    """In one transaction, so that it happens whole or not at all."""
+    from actsearch.db.migrate import upgrade
 
-
-def _on_network(path: Path) -> bool:
-    place = path.resolve()
-    mounts = [m for m in psutil.disk_partitions(all=True) if place.is_relative_to(m.mountpoint)]
-    mounts.sort(key=lambda mount: len(mount.mountpoint))
-    return bool(mounts and _NETWORK.match(mounts[-1].fstype))
+    with backend.engine(url, write=True).begin() as connection:
+        revision = _revision(connection, name, write=True)  # again, now that it cannot change
+        if revision in REVISIONS[:-1]:
+            copy = backend.back_up(connection, revision)
+            _log.info("Upgrading %s; its old form is kept in %s", name, copy)
+        upgrade(connection)

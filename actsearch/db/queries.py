@@ -35,12 +35,14 @@ class Status:
     settings: dict[str, Any]
     seconds: float
     trained: int  # distinct candidates that scored or diverged, without the references
+    stopped: int  # of those, the ones that scored but have not earned the next stage
     counts: dict[str, int]  # trials by state, with the references'
     proposed: int
     screened: int
     retries: int
     errors: list[str]  # the latest first
     best: Ranked | None
+    workers: list[dict[str, Any]]  # host, pid, card, formula and load
 
 
 def find_run(connection: sa.Connection, name: str | None, kind: str | None = None) -> sa.Row:
@@ -56,11 +58,11 @@ def find_run(connection: sa.Connection, name: str | None, kind: str | None = Non
 
 
 def ranking(connection: sa.Connection, run: sa.Row, count: int) -> list[Ranked]:
-    """The `count` best candidates, and the references wherever they rank."""
+    """The `count` best candidates, and the references wherever they rank, at the last stage."""
     results = (
         sa.select(formulas.c.text, trials.c.score, formulas.c.function_id)
         .select_from(_ANSWERED)
-        .where(proposals.c.run_id == run.id)
+        .where(proposals.c.run_id == run.id, answers.c.slot == "")
         .order_by(trials.c.score.desc().nulls_last(), proposals.c.id)
     )
     references = connection.execute(
@@ -104,6 +106,11 @@ def status(connection: sa.Connection, run: sa.Row) -> Status:
     trained = of_run(sa.func.count(formulas.c.function_id.distinct())).where(
         ~proposals.c.reference, trials.c.state.in_(FINAL)
     )
+    stopped = of_run(sa.func.count()).where(
+        proposals.c.settled,
+        answers.c.slot == sa.cast(proposals.c.stage, sa.Text),
+        trials.c.state == "scored",
+    )
     by_role = (
         sa.select(proposals.c.role, sa.func.sum(proposals.c.times))
         .filter_by(run_id=run.id, reference=False)
@@ -111,9 +118,10 @@ def status(connection: sa.Connection, run: sa.Row) -> Status:
     )
     proposed = {role: int(times) for role, times in connection.execute(by_role)}
     mishaps = connection.execute(
-        sa.select(attempts.c.result, attempts.c.message)
+        sa.select(attempts.c.result, attempts.c.message, sa.func.count().label("times"))
         .where(attempts.c.run_id == run.id, attempts.c.result.in_(("lost", "failed")))
-        .order_by(attempts.c.id.desc())
+        .group_by(attempts.c.result, attempts.c.message)
+        .order_by(sa.func.max(attempts.c.id).desc())
     ).all()
     leaders = ranking(connection, run, 1) if run.kind == "search" else []
     return Status(
@@ -124,10 +132,12 @@ def status(connection: sa.Connection, run: sa.Row) -> Status:
         settings=run.settings,
         seconds=round(run.seconds, 1),
         trained=connection.execute(trained).scalar_one(),
+        stopped=connection.execute(stopped).scalar_one(),
         counts=counts,
         proposed=sum(proposed.values()),
         screened=proposed.get("screened", 0),
-        retries=sum(row.result == "lost" for row in mishaps),
+        retries=sum(row.times for row in mishaps if row.result == "lost"),
         errors=list(dict.fromkeys(row.message for row in mishaps))[:3],
         best=next((entry for entry in leaders if not entry.reference), None),
+        workers=(alive and run.workers) or [],
     )

@@ -1,87 +1,49 @@
-"""A run as its driver holds it: the claim, the saved state and the proposals."""
+"""A run as its driver holds it: the heartbeat, the saved state and the proposals."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
 
 from actsearch.db import drivers
-from actsearch.db.database import is_new, open_database
 from actsearch.db.schema import answers, formulas, proposals, run_states, runs, trials
-from actsearch.db.trials import TrialStore
-from actsearch.errors import ActsearchError, InputError
-
-
-def stored_settings(database: str, name: str, kind: str) -> dict[str, Any]:
-    """Empty for a new run. No file is created, so that bad input leaves none behind."""
-    if is_new(database):
-        return {}
-    with open_database(database, write=True) as connection:
-        run = connection.execute(sa.select(runs).where(runs.c.name == name)).first()
-    if run and run.kind != kind:
-        raise InputError(f"the name {name!r} is taken by a {run.kind}")
-    return run.settings if run else {}
-
-
-@contextmanager
-def claim_run(
-    database: str, name: str, kind: str, settings: Mapping[str, Any]
-) -> Iterator["RunStore"]:
-    """Create the run or take it over, and let go of it when the block ends."""
-    with open_database(database, write=True) as connection:
-        store = _claim(connection, name, kind, settings)
-        try:
-            yield store
-        except ActsearchError as error:
-            store.ending = str(error)
-            raise
-        finally:
-            connection.rollback()
-            with store.transaction():
-                store.trials.release(store.id)
-                store.update(driver=None, ending=store.ending)
-
-
-def _claim(
-    connection: sa.Connection, name: str, kind: str, settings: Mapping[str, Any]
-) -> "RunStore":
-    values = {"driver": drivers.this_driver(), "heartbeat": time.time(), "settings": settings}
-    with connection.begin():
-        query = sa.select(runs).where(runs.c.name == name).with_for_update()
-        if (run := connection.execute(query).first()) is None:
-            connection.execute(sa.insert(runs).values(name=name, kind=kind, **values))
-            run = connection.execute(query).one()
-        elif drivers.is_alive(run.driver, run.heartbeat):
-            raise InputError(f"{name!r} is already running, in {drivers.describe(run.driver)}")
-        connection.execute(sa.update(runs).where(runs.c.id == run.id).values(ending=None, **values))
-        store = RunStore(connection, run.id, run.seconds)
-        store.trials.release(run.id)
-    return store
+from actsearch.db.trials import TrialStore, storable
+from actsearch.errors import ActsearchError
 
 
 class RunStore:
     """Use everything here, and in `trials`, inside a `transaction`."""
 
-    def __init__(self, connection: sa.Connection, run_id: int, seconds: float) -> None:
+    def __init__(self, connection: sa.Connection, run_id: int, driver: str, seconds: float) -> None:
         self.connection, self.id = connection, run_id
         self.trials = TrialStore(connection, run_id)
         self.ending = "interrupted"
-        self._mine = sa.update(runs).where(
-            runs.c.id == run_id, runs.c.driver == drivers.this_driver()
-        )
+        self.workers: Callable[[], list[dict[str, Any]]] = list  # asked at each heartbeat
+        self._mine = sa.update(runs).filter_by(id=run_id, driver=driver)
         self._began, self._beat = time.monotonic() - seconds, time.monotonic()
         self._saved: dict[str, bytes] = {}
+
+    @property
+    def beat_due(self) -> bool:
+        return time.monotonic() - self._beat > drivers.HEARTBEAT_SECONDS
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         with self.connection.begin():
-            if time.monotonic() - self._beat > drivers.HEARTBEAT_SECONDS:
-                self.update()
+            if self.beat_due:
+                self._update(workers=self.workers())
             yield
 
-    def update(self, **values: Any) -> None:
+    def release(self) -> None:
+        """Let go of the run, outside any transaction."""
+        self.connection.rollback()
+        with self.connection.begin():
+            self._update(driver=None, workers=None, ending=storable(self.ending))
+            self.trials.release(self.id)
+
+    def _update(self, **values: Any) -> None:
         self._beat = time.monotonic()
         values |= {"heartbeat": time.time(), "seconds": self._beat - self._began}
         if not self.connection.execute(self._mine.values(values)).rowcount:
@@ -125,10 +87,12 @@ class RunStore:
             self.connection.execute(sa.insert(answers), key | {"trial_id": trial_id})
 
     def trained(self) -> Sequence[sa.Row]:
-        """The proposals that have or will have trials, in order, with their trial's result."""
+        """The proposals that have or will have trials, in order, with a row for each stage."""
+        own = proposals.c["id", "reference", "stage", "settled", "ticket"]
+        formula = formulas.c["id", "function_id", "text"]
         query = (
             self._proposals("trained")
-            .add_columns(trials.c.state, trials.c.score)
+            .with_only_columns(*own, answers.c.slot, trials.c.state, trials.c.score, *formula)
             .outerjoin(answers, answers.c.proposal_id == proposals.c.id)
             .outerjoin(trials, trials.c.id == answers.c.trial_id)
         )

@@ -1,4 +1,4 @@
-"""The tables. Every change here needs a migration, and `REVISION` names the newest."""
+"""The tables. Every change here needs a migration, which `REVISIONS` lists."""
 
 from sqlalchemy import (
     JSON,
@@ -15,7 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISIONS = ("0001", "0002")
 VERSION_TABLE = "actsearch_version"
 
 metadata = MetaData(
@@ -59,6 +59,7 @@ runs = Table(
     Column("heartbeat", Double, nullable=False),  # like all times, seconds since 1970
     Column("seconds", Double, nullable=False, default=0),  # spent running, over all resumes
     Column("ending", Text),  # why it last stopped
+    Column("workers", JSON),  # as of the heartbeat
 )
 
 run_states = Table(
@@ -117,7 +118,8 @@ proposals = Table(
     Column("reason", Text),  # for the screen
     Column("times", Integer, nullable=False, default=1),  # that this spelling was proposed
     Column("ticket", BigInteger),
-    Column("settled", Boolean, nullable=False),  # its outcome has reached the controller
+    Column("stage", Integer, nullable=False, server_default="0"),  # the latest it was admitted to
+    Column("settled", Boolean, nullable=False),  # that stage's outcome has reached the controller
     UniqueConstraint("run_id", "formula_id", "reference"),
 )
 
@@ -126,6 +128,6 @@ answers = Table(
     "answers",
     metadata,
     Column("proposal_id", ForeignKey("proposals.id"), primary_key=True),
-    Column("slot", Text, primary_key=True),  # which stage or replica
+    Column("slot", Text, primary_key=True),  # which stage or replica; empty for the last stage
     Column("trial_id", ForeignKey("trials.id"), nullable=False),
 )

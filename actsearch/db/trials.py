@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import sqlalchemy as sa
 
@@ -11,6 +10,7 @@ from actsearch.db.schema import attempts, checkpoints, formulas, recipes, runs, 
 from actsearch.records import Outcome, Recipe, Seeds
 
 FINAL = ("scored", "diverged")  # any other trial is run when it is asked for
+_MAX_MESSAGE = 10_000
 
 _SUMMARY = sa.select(
     trials.c.id,
@@ -21,6 +21,11 @@ _SUMMARY = sa.select(
     trials.c.metrics,
     formulas.c.text,
 ).join(formulas, formulas.c.id == trials.c.formula_id)
+
+
+def storable(message: str) -> str:
+    """PostgreSQL refuses a NUL in text, and both databases a lone surrogate."""
+    return message.replace("\0", " ").encode(errors="replace").decode()[:_MAX_MESSAGE]
 
 
 class TrialStore:
@@ -35,8 +40,18 @@ class TrialStore:
         )
         return self._execute(query.order_by(trials.c.id)).all()
 
+    def digest(self, recipe: Recipe, count: int) -> list[tuple[str, float | None]]:
+        """Formulas and scores under the recipe: the `count` best, and as many from all the rest."""
+        query = (
+            _SUMMARY.with_only_columns(formulas.c.text, trials.c.score)
+            .where(trials.c.recipe_id == self._recipe_id(recipe), trials.c.state.in_(FINAL))
+            .order_by((trials.c.score * recipe.sign).desc().nulls_last(), trials.c.id)
+        )
+        rows = [(row.text, row.score) for row in self._execute(query)]
+        return [*rows[:count], *rows[count :: 1 + len(rows[count:]) // count]]
+
     def get(self, trial_id: int) -> sa.Row:
-        return self._execute(_SUMMARY.where(trials.c.id == trial_id).with_for_update()).one()
+        return self._execute(_SUMMARY.where(trials.c.id == trial_id)).one()
 
     def create(self, formula_id: int, recipe: Recipe, seeds: Seeds) -> int:
         row = self._key(recipe, seeds) | {"formula_id": formula_id, "state": "pending"}
@@ -55,7 +70,9 @@ class TrialStore:
 
     def finish(self, attempt_id: int, outcome: Outcome, retry: bool = False) -> None:
         """Does nothing for an attempt that has ended, so no outcome counts twice."""
-        values = asdict(outcome)
+        values = dict(vars(outcome))
+        if "message" in values:
+            values["message"] = storable(values["message"])
         ended = (
             sa.update(attempts)
             .where(attempts.c.id == attempt_id, attempts.c.result.is_(None))
@@ -86,11 +103,14 @@ class TrialStore:
         self._execute(sa.update(trials).where(trials.c.id == trial_id), values)
 
     def _key(self, recipe: Recipe, seeds: Seeds) -> dict[str, object]:
+        recipe_id = self._recipe_id(recipe)
+        return {"recipe_id": recipe_id, "weights_seed": seeds.weights, "data_seed": seeds.data}
+
+    def _recipe_id(self, recipe: Recipe) -> int:
         if recipe not in self._recipe_ids:
             row = {"hash": recipe.hash, "task": recipe.task, "settings": dict(recipe.settings)}
             self._recipe_ids[recipe] = (
                 self._execute(sa.select(recipes.c.id).filter_by(hash=recipe.hash)).scalar()
                 or self._execute(sa.insert(recipes).returning(recipes.c.id), row).scalar_one()
             )
-        recipe_id = self._recipe_ids[recipe]
-        return {"recipe_id": recipe_id, "weights_seed": seeds.weights, "data_seed": seeds.data}
+        return self._recipe_ids[recipe]

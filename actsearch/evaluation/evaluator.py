@@ -1,7 +1,8 @@
 """The evaluator of image recipes, and how a recipe is completed for this machine and data."""
 
+import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -17,18 +18,17 @@ from actsearch.evaluation.models.build import residual_adds
 from actsearch.evaluation.settings import NUMERICS, Settings
 from actsearch.evaluation.trainer import time_step, train
 from actsearch.layers.check import check_kernels
-from actsearch.records import Context, Lost, Outcome, Seeds, Trial
+from actsearch.records import Context, Outcome, Seeds, Trial
 from actsearch.space.expression import Expression
 from actsearch.space.parser import parse
 
 
-def complete(settings: Settings, dataset: Dataset, device: torch.device) -> Settings:
-    """Pin all that the user left open and that a score depends on."""
+def complete(settings: Settings, dataset: Dataset, fast: Callable[[], str]) -> Settings:
+    """Pin all that the user left open and that a score depends on. `fast` is a precision."""
     available = training_size(len(dataset.train_labels), settings.validation)
     if settings.batch_size > available:
         raise InputError(f"batch_size is {settings.batch_size}, but only {available} images train")
-    auto = settings.precision == "auto"
-    precision = hardware.fast_precision(device) if auto else settings.precision
+    precision = fast() if settings.precision == "auto" else settings.precision
     return replace(settings, precision=precision, data_hash=dataset.hash, numerics=NUMERICS)
 
 
@@ -53,15 +53,14 @@ class ImageEvaluator:
     def evaluate(self, trial: Trial, context: Context) -> Outcome:
         settings = Settings.of(trial.recipe)
         key = settings.data_hash, settings.resolution, settings.validation
-        try:
-            with self._tuned():
-                if key not in self._images:
-                    self._images[key] = Images(context.fetch(key[0]), *key[1:], self.device)
-                started = time.perf_counter()
-                child = prepare(parse(trial.formula), settings, trial.seeds, self._images[key])
-                return train(child, context, started)
-        except MemoryError as error:
-            return Lost(f"out of memory: {error}")
+        if settings.numerics != NUMERICS:
+            raise ActsearchError(f"{socket.gethostname()} has another release than the driver")
+        with self._tuned():
+            if key not in self._images:
+                self._images[key] = Images(context.fetch(key[0]), *key[1:], self.device)
+            started = time.perf_counter()
+            child = prepare(parse(trial.formula), settings, trial.seeds, self._images[key])
+            return train(child, context, started)
 
     def estimate(self, settings: Settings, dataset: Dataset) -> float:
         """The seconds that one training takes, from a few steps with Swish."""

@@ -52,13 +52,22 @@ def choose_device(name: str | None) -> torch.device:
     return device
 
 
-def children_per_card(settings: Settings) -> int:
+def visible_cards(device: torch.device) -> list[str]:
+    """The names, for CUDA_VISIBLE_DEVICES, of the allotted cards that `device` stands for."""
+    count = torch.cuda.device_count() if device.type == "cuda" else 0
+    names = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))
+    cards = names.split(",")[:count]
+    return cards if device.index is None else cards[device.index : device.index + 1]
+
+
+def card_share(settings: Settings) -> float:
     """A child of up to twice the size of `paper`'s shares a card; a larger one fills it alone."""
 
     def size(s: Settings) -> float:
         return s.depth * s.width * s.batch_size * s.resolution**2
 
-    return CHILDREN_PER_CARD if size(settings) <= 2 * size(Settings()) else 1
+    small = size(settings) <= 2 * size(Settings())
+    return settings.card_share or (1 / CHILDREN_PER_CARD if small else 1)
 
 
 def fast_precision(device: torch.device) -> str:

@@ -40,6 +40,7 @@ _RANGES = {
     "weight_decay": (0, 1),
     "warmup": (0, 1),
     "decay": (0, 1),
+    "card_share": (0.01, 1),
 }
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
@@ -67,6 +68,7 @@ class Settings:
     milestones: tuple[float, ...] = ()  # where the rate is multiplied by `decay`; none is cosine
     decay: float = 0.1
     precision: str = "auto"
+    card_share: float = 0.0  # of a GPU that a trial needs; it changes no score, so is not hashed
     # Filled in by the product.
     test: bool = False
     data_hash: str = ""
@@ -80,6 +82,7 @@ class Settings:
 
     def recipe(self) -> Recipe:
         changed = {k: v for k, v in asdict(self).items() if v != getattr(Settings, k)}
+        changed.pop("card_share", None)
         if self.milestones:
             changed["milestones"] = list(self.milestones)
         return Recipe(TASK, changed)

@@ -1,11 +1,16 @@
 """Plain text for the terminal. It is never wrapped or cut, so a formula can be copied from it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from actsearch.db.queries import Ranked, Status
     from actsearch.search.calibration import Calibration
+    from actsearch.search.replay import Replay
+
+_MAX_LISTED = 16
 
 
 def table(rows: Sequence[Sequence[object]], right: Iterable[int] = ()) -> str:
@@ -56,22 +61,40 @@ def status(run: "Status") -> str:
     summary["state"] = f"{run.state}, in {run.driver}" if run.driver else run.state
     if run.kind == "search":
         budget = f" of {settings['trials']}" if settings["trials"] else ""
+        stopped = f", of which {run.stopped} stopped early" if run.stopped else ""
         summary |= {
             "strategy": "{strategy}, {units}-unit functions, seed {seed}".format(**settings),
             "recipe": f"{settings['recipe']}, in {settings['resolved'].get('precision')}",
-            "trained": f"{run.trained}{budget} functions",
+            "trained": f"{run.trained}{budget} functions{stopped}",
             "proposed": f"{run.proposed}, of which {run.screened} screened",
         }
-    return fields(
-        summary
-        | {
-            "trials": ", ".join(f"{count} {state}" for state, count in run.counts.items() if count),
-            "time": duration(run.seconds),
-            "best": run.best and f"{percent(run.best.score)}  {run.best.formula}",
-            "retries": run.retries or None,
-            "last error": " ".join(run.errors[0].split()) if run.errors else None,
-        }
-    )
+    summary |= {
+        "trials": ", ".join(f"{count} {state}" for state, count in run.counts.items() if count),
+        "time": duration(run.seconds),
+        "best": run.best and f"{percent(run.best.score)}  {run.best.formula}",
+        "retries": run.retries or None,
+    }
+    for label, error in zip(("last error", "before that", "and before"), run.errors, strict=False):
+        summary[label] = " ".join(error.split())
+    return f"{fields(summary)}\n\n{_workers(run.workers)}" if run.workers else fields(summary)
+
+
+def _workers(workers: Sequence[Mapping[str, Any]]) -> str:
+    """A line for each worker, or where they are many, for each host."""
+    if len(workers) <= _MAX_LISTED:
+        rows = [
+            (w["host"], w["pid"], w["card"] or "", f"{w['load']:.0%}", w["formula"] or "(idle)")
+            for w in workers
+        ]
+        return table([("host", "process", "card", "load", "training"), *rows], right=(1, 3))
+    hosts = defaultdict(list)
+    for worker in workers:
+        hosts[worker["host"]].append(worker)
+    totals = [
+        (host, len(on), sum(bool(w["formula"]) for w in on), f"{fmean(w['load'] for w in on):.0%}")
+        for host, on in sorted(hosts.items())
+    ]
+    return table([("host", "workers", "busy", "load"), *totals], right=(1, 2, 3))
 
 
 def calibration(found: "Calibration") -> str:
@@ -90,3 +113,15 @@ def calibration(found: "Calibration") -> str:
         summary["noise between cheap seeds"] = f"{100 * found.noise:.2f} points"
     listed = table([(found.cheap, found.costly, "formula"), *rows], right=(0, 1))
     return f"{listed}\n\n{fields(summary)}"
+
+
+def replay(found: "Replay") -> str:
+    rows = [
+        (run.seed, len(run.trained), run.diverged, f"{run.steps:,}")
+        + ((f"{run.leaders[-1].score:.4g}", run.leaders[-1].formula) if run.leaders else ("", ""))
+        for run in found.runs
+    ]
+    header = "seed", "trained", "diverged", "steps", "best", "formula"
+    stages = ", ".join(map(str, found.stages))
+    title = f"{found.strategy} on {found.functions:,} functions, in stages of {stages} steps"
+    return f"{title}\n\n{table([header, *rows], right=range(5))}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from scipy import stats
 
 from actsearch.controller.enumeration import Random
+from actsearch.controller.protocol import Brief
 from actsearch.errors import InputError
 from actsearch.evaluation.recipes import DEFAULT_RECIPE, load_settings
 from actsearch.evaluation.settings import Settings
@@ -109,7 +110,7 @@ def _recipes(options: CalibrationOptions) -> dict[str, Settings]:
 
 
 def _sample(options: CalibrationOptions) -> list[Expression]:
-    draws, index = Random(UnitSpace(options.units), options.seed), FunctionIndex()
+    draws, index = Random(Brief(UnitSpace(options.units), options.seed)), FunctionIndex()
     found: dict[Expression, None] = {}
     while len(found) < options.functions:  # every space has more than the option allows
         [proposal] = draws.propose(1)

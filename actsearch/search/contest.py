@@ -52,7 +52,7 @@ class Contest:
     """Nothing is saved but the trials: replaying their outcomes repeats every choice."""
 
     def __init__(self, runner: Runner, rules: Rules) -> None:
-        self._runner, self._rules = runner, rules
+        self._runner, self.rules = runner, rules
         self._asked: dict[tuple[int, str], tuple[Cell, Settings, int]] = {}
         self._answered = 0
         self.cells: list[Cell] = []
@@ -69,7 +69,7 @@ class Contest:
     def outstanding(self, cell: Cell) -> int:
         """The trainings that the cell still needs, unless its grid has to widen."""
         unanswered = [*cell.tried.values(), *cell.finals.values()].count(None)
-        return unanswered + (0 if cell.finals else self._rules.seeds[cell.recipe])
+        return unanswered + (0 if cell.finals else self.rules.seeds[cell.recipe])
 
     def run(self, watch: Callable[[Snapshot], None]) -> None:
         runner = self._runner
@@ -85,11 +85,11 @@ class Contest:
         runner.run.ending = "finished"
 
     def _begin(self, cell: Cell) -> None:
-        selu = self._rules.verdict and identity(parse(cell.formula.text)) == identity(parse("selu"))
+        selu = self.rules.verdict and identity(parse(cell.formula.text)) == identity(parse("selu"))
         inits = ("he", "lecun") if selu else (cell.settings.init,)
-        rates = self._rules.rates or [cell.settings.learning_rate]
+        rates = self.rules.rates or [cell.settings.learning_rate]
         options = [replace(cell.settings, learning_rate=r, init=i) for r in rates for i in inits]
-        if self._rules.rates or selu:
+        if self.rules.rates or selu:
             self._tune(cell, options)
         else:
             self._confirm(cell, options[0])
@@ -100,13 +100,13 @@ class Contest:
             self._ask(cell, settings, _TUNING)
 
     def _confirm(self, cell: Cell, settings: Settings) -> None:
-        cell.settings = replace(settings, test=self._rules.verdict)
-        for replica in range(1, self._rules.seeds[cell.recipe] + 1):
+        cell.settings = replace(settings, test=self.rules.verdict)
+        for replica in range(1, self.rules.seeds[cell.recipe] + 1):
             cell.finals[replica] = None
             self._ask(cell, cell.settings, replica)
 
     def _ask(self, cell: Cell, settings: Settings, replica: int) -> None:
-        seed = FRESH_SEEDS + (self._rules.seed * (MAX_SEEDS + 1) + replica) % FRESH_SEEDS
+        seed = FRESH_SEEDS + (self.rules.seed * (MAX_SEEDS + 1) + replica) % FRESH_SEEDS
         recipe = settings.recipe()
         slot = f"{cell.recipe} {recipe.hash[:16]} {seed}"
         self._asked[cell.proposal, slot] = cell, settings, replica
@@ -128,7 +128,7 @@ class Contest:
         scores = {s: a.score for s, a in cell.tried.items() if a and a.score is not None}
         lowest = min(settings.learning_rate for settings in cell.tried)
         at_lowest = [settings for settings in cell.tried if settings.learning_rate == lowest]
-        if scores or not self._rules.rates or cell.widenings == WIDENINGS:
+        if scores or not self.rules.rates or cell.widenings == WIDENINGS:
             self._confirm(cell, max(scores, key=scores.__getitem__, default=at_lowest[0]))
         else:
             cell.widenings += 1

@@ -1,39 +1,40 @@
-"""The search loop: keep the workers busy with functions that are new to the search."""
+"""The search loop: keep the workers busy with promotions, and with functions that are new."""
 
 import json
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from actsearch.controller.enumeration import Random
-from actsearch.controller.protocol import STATE_VERSION, Controller, Observation
+from actsearch.controller.protocol import STATE_VERSION, Brief, Controller, Observation
 from actsearch.db.trials import FINAL
 from actsearch.errors import ActsearchError, InputError
 from actsearch.records import Recipe, Seeds
+from actsearch.search.candidates import Candidates
 from actsearch.search.catalogue import Formula
+from actsearch.search.ladder import Ladder
 from actsearch.search.runner import Answer, Request, Runner
 from actsearch.search.watch import Snapshot
 from actsearch.space.expression import Expression
-from actsearch.space.grammar import Space
 from actsearch.space.mirror import upright
 from actsearch.space.named import REFERENCES
 from actsearch.space.parser import parse
-from actsearch.space.screen import screen
 
 PATIENCE = 16  # known or screened proposals in a row, before an untried function is drawn instead
 MAX_DRAWS = 20_000  # known or screened draws in a row, before the space counts as used up
+EARLIER = 128  # of each stage's stored trials, a new search hears of this many best and others
+_SKIP = 1 / 32  # of a fruitless proposal, for one that a table lacks: no fault of the controller
 _PROPOSALS_PER_COMMIT = 64
 
 
-@dataclass
-class _Function:
-    """A candidate of this search."""
+@dataclass(frozen=True)
+class Course:
+    """What a search's functions go through."""
 
-    text: str
-    spellings: set[int] = field(default_factory=set)  # that have had a trial
-    state: str = "pending"
-    score: float | None = None
+    stages: Sequence[Recipe]  # the shortest first
+    lacks: Callable[[str, int], bool] = lambda text, stage: False  # a table has no such row
+    heard: Callable[[str, int], None] = lambda text, stage: None  # a candidate has finished one
 
 
 class Search:
@@ -42,27 +43,22 @@ class Search:
     """
 
     def __init__(
-        self,
-        runner: Runner,
-        controller: Controller,
-        space: Space,
-        recipe: Recipe,
-        seed: int,
-        symmetric: bool,
+        self, runner: Runner, controller: Controller, brief: Brief, course: Course
     ) -> None:
-        """Under a `symmetric` recipe, a function and its mirror are one candidate."""
-        self._symmetric = symmetric
         self._runner, self._run, self._controller = runner, runner.run, controller
-        self._recipe, self._seeds = recipe, Seeds(seed, seed)
-        self._untried = Random(space, seed + 1)
-        self._fruitless = 0
+        self._brief, self._course = brief, course
+        self._last, self._sign = len(course.stages) - 1, course.stages[-1].sign
+        self._untried = Random(Brief(brief.space, brief.seed + 1))
+        self._fruitless = 0.0
         self._exhausted = False
-        self._functions: dict[int, _Function] = {}
-        self._tickets: dict[int, int | None] = {}  # of candidates' unsettled proposals
-        self._trained = 0
-        self._best: tuple[str, float] | None = None
-        self._references: set[int] = set()
+        self._candidates, self._ladder = Candidates(self._last + 1), Ladder(self._last + 1)
+        self._formulas: dict[int, Formula] = {}  # of candidates, by proposal
+        self._unsettled: dict[int, tuple[int, int | None]] = {}  # their stage and ticket
         with self._run.transaction():
+            if state := self._run.load_state():
+                self._restore(state)
+            else:
+                self._begin()
             self._resume()
 
     def run(
@@ -72,130 +68,152 @@ class Search:
         watch: Callable[[Snapshot], None] = lambda snapshot: None,
     ) -> None:
         """Until `trials` functions are trained. After `seconds`, no new training starts."""
-        runner, deadline = self._runner, time.monotonic() + seconds
+        runner, candidates, deadline = self._runner, self._candidates, time.monotonic() + seconds
         answers: list[Answer] = []
 
         def wants_more() -> bool:
-            room = runner.unanswered < runner.pool.capacity
-            return room and in_time and not self._exhausted and len(self._functions) < trials
+            new = not self._exhausted and len(candidates) < trials
+            return runner.room and in_time and (new or self._ladder.due is not None)
 
         while True:
             in_time = time.monotonic() < deadline
             with self._run.transaction():
                 for answer in answers:
                     self._settle(answer)
-                proposed = 0
-                while proposed < _PROPOSALS_PER_COMMIT and wants_more():
-                    self._propose()
-                    proposed += 1
-                if answers or proposed:
+                asked = 0
+                while asked < _PROPOSALS_PER_COMMIT and wants_more():
+                    self._propose() if (due := self._ladder.due) is None else self._promote(due)
+                    asked += 1
+                if answers or asked:
                     self._save()
-            watch(Snapshot(self._trained, trials, runner.trainings, runner.running, self._best))
+            best = candidates.best and (candidates.best[0], self._sign * candidates.best[1])
+            watch(Snapshot(candidates.trained, trials, runner.trainings, runner.running, best))
             if not (wants_more() or (runner.unanswered if in_time else runner.running)):
                 break
             answers = runner.advance(wait=not wants_more(), start=in_time)
-        with self._run.transaction():
-            if runner.last_error and not any(row.state in FINAL for row in self._run.trained()):
-                raise ActsearchError(f"every trial failed: {runner.last_error}")
+        if runner.last_error and not candidates.trained:
+            with self._run.transaction():
+                if not any(row.state in FINAL for row in self._run.trained()):
+                    raise ActsearchError(f"every trial failed: {runner.last_error}")
         self._run.ending = "exhausted" if self._exhausted else "finished" if in_time else "time up"
 
-    def _resume(self) -> None:
-        state = self._run.load_state()
-        if not state:
-            for name in REFERENCES:
-                formula = self._runner.catalogue.add(parse(name))
-                self._run.propose(formula.id, "trained", reference=True)
-            self._save()
-        else:
-            own = json.loads(state["search"])
-            if own["version"] != STATE_VERSION:
-                raise InputError("this search was saved by a newer actsearch; upgrade to resume it")
-            self._fruitless = own["fruitless"]
-            self._untried.restore({"position": state["untried"]})
-            self._controller.restore(state)
-        for row in self._run.trained():
-            formula = Formula(row.formula_id, row.function_id, row.text)
-            if row.reference:
-                self._references.add(formula.function)
-            else:
-                self._admit(formula)
-            if row.settled and row.state in FINAL:
-                if not row.reference:
-                    self._record(formula, row.state, row.score)
-                continue
-            if not row.reference:
-                self._tickets[row.id] = row.ticket
-            self._runner.request(Request(row.id, formula, self._recipe, self._seeds))
+    def _begin(self) -> None:
+        for stage, recipe in enumerate(self._course.stages):
+            for text, score in self._run.trials.digest(recipe, EARLIER):
+                signed = score and self._sign * score
+                self._controller.observe(Observation(None, parse(text), signed, True, stage))
+        for formula in (self._runner.catalogue.add(parse(name)) for name in REFERENCES):
+            if not self._course.lacks(formula.text, self._last):
+                self._run.propose(formula.id, "trained", reference=True, stage=self._last)
+        self._save()
 
     def _save(self) -> None:
         own = json.dumps({"version": STATE_VERSION, "fruitless": self._fruitless}).encode()
         untried = self._untried.state()["position"]
         self._run.save_state({**self._controller.state(), "search": own, "untried": untried})
 
+    def _restore(self, state: dict[str, bytes]) -> None:
+        own = json.loads(state["search"])
+        if own["version"] != STATE_VERSION:
+            raise InputError("this search was saved by a newer actsearch; upgrade to resume it")
+        self._fruitless = own["fruitless"]
+        self._untried.restore({"position": state["untried"]})
+        self._controller.restore(state)
+
+    def _resume(self) -> None:
+        for row in self._run.trained():
+            proposal, reference, reached, settled, ticket, slot, state, score, *formula_row = row
+            formula, stage = Formula(*formula_row), int(slot) if slot else self._last
+            if reference:
+                self._candidates.references.add(formula.function)
+            elif proposal not in self._formulas:
+                self._admit(proposal, formula)
+            if state not in FINAL or (stage == reached and not settled):
+                self._request(proposal, formula, reached, ticket)
+            elif not reference:
+                self._record(proposal, stage, score, promoted=stage < reached)
+
     def _propose(self) -> None:
         drawn = self._fruitless >= PATIENCE and not self._controller.exhaustive
         source = self._untried if drawn else self._controller
         # A large space of few functions would be drawn from for ever.
         hopeless = isinstance(source, Random) and self._fruitless >= MAX_DRAWS
-        proposals = [] if hopeless else source.propose(1)
-        if not proposals:
-            self._exhausted = True
-        elif self._consider(proposals[0].expression, None if drawn else proposals[0].ticket):
-            self._fruitless = 0
+        if proposals := [] if hopeless else source.propose(1):
+            waste = self._consider(proposals[0].expression, None if drawn else proposals[0].ticket)
+            self._fruitless = waste and self._fruitless + waste
         else:
-            self._fruitless += 1
+            self._exhausted = True
 
-    def _consider(self, expression: Expression, ticket: int | None) -> bool:
-        """Whether the proposal led to a trial."""
+    def _consider(self, expression: Expression, ticket: int | None) -> float:
+        """How much of the patience the proposal uses up; 0 if it leads to a trial."""
         catalogue = self._runner.catalogue
-        if reason := screen(expression):
+        if reason := self._brief.screen(expression):
             self._run.propose(catalogue.store.intern(expression.text).id, "screened", reason=reason)
             self._controller.observe(Observation(ticket, expression, None, cached=True))
-            return False
-        formula = catalogue.add(upright(expression) if self._symmetric else expression)
-        known = self._functions.get(formula.function)
-        if known is None or (known.state == "diverged" and formula.id not in known.spellings):
-            self._train(self._run.propose(formula.id, "trained"), formula, ticket)
-            return True
+            return 1
+        expression = upright(expression) if self._brief.symmetric else expression
+        if self._course.lacks(expression.text, 0):
+            self._forget(ticket)
+            return _SKIP
+        formula = catalogue.add(expression)
+        known = self._candidates.get(formula)
+        if known is None or (known.diverged is not None and formula.id not in known.spellings):
+            stage = (known and known.diverged) or 0
+            self._train(self._run.propose(formula.id, "trained"), formula, stage, ticket)
+            return 0
         self._run.propose(formula.id, "repeat")
-        if known.state in FINAL:
-            self._controller.observe(Observation(ticket, parse(known.text), known.score, True))
-        elif ticket is not None:
-            self._controller.forget(ticket)
-        return False
+        if known.judged:
+            self._controller.observe(Observation(ticket, parse(known.text), known.first, True))
+        else:
+            self._forget(ticket)
+        return 1
 
-    def _admit(self, formula: Formula) -> None:
-        function = self._functions.setdefault(formula.function, _Function(formula.text))
-        function.spellings.add(formula.id)
-        if function.state == "diverged":
-            function.state = "respelled"
+    def _promote(self, stage: int) -> None:
+        proposal = self._ladder.promote(stage)
+        if not self._course.lacks(self._formulas[proposal].text, stage + 1):
+            self._run.change(proposal, stage=stage + 1, settled=False)
+            self._request(proposal, self._formulas[proposal], stage + 1, None)
 
-    def _train(self, proposal: int, formula: Formula, ticket: int | None) -> None:
-        self._run.change(proposal, role="trained", settled=False, ticket=ticket)
-        self._admit(formula)
-        self._tickets[proposal] = ticket
-        self._runner.request(Request(proposal, formula, self._recipe, self._seeds))
+    def _train(self, proposal: int, formula: Formula, stage: int, ticket: int | None) -> None:
+        self._run.change(proposal, role="trained", stage=stage, settled=False, ticket=ticket)
+        self._admit(proposal, formula)
+        self._request(proposal, formula, stage, ticket)
 
-    def _record(self, formula: Formula, state: str, score: float | None) -> None:
-        function = self._functions[formula.function]
-        self._trained += function.state == "pending"
-        function.text, function.state, function.score = formula.text, state, score
-        if score is None or formula.function in self._references:
-            return
-        if self._best is None or score > self._best[1]:
-            self._best = formula.text, score
+    def _admit(self, proposal: int, formula: Formula) -> None:
+        self._candidates.admit(formula)
+        self._formulas[proposal] = formula
+
+    def _request(self, proposal: int, formula: Formula, stage: int, ticket: int | None) -> None:
+        self._unsettled[proposal] = stage, ticket
+        seeds, slot = Seeds(self._brief.seed, self._brief.seed), str(stage) * (stage < self._last)
+        self._runner.request(Request(proposal, formula, self._course.stages[stage], seeds, slot))
+
+    def _record(
+        self, proposal: int, stage: int, score: float | None, promoted: bool = False
+    ) -> float | None:
+        """The score, signed so that higher is better."""
+        if score is not None:
+            score *= self._sign
+            self._ladder.add(proposal, stage, score, promoted)
+        self._candidates.record(self._formulas[proposal], stage, score)
+        return score
 
     def _settle(self, answer: Answer) -> None:
         proposal, formula = answer.request.proposal, answer.request.formula
+        stage, ticket = self._unsettled.pop(proposal)
         self._run.change(proposal, settled=True, ticket=None)
-        if proposal not in self._tickets:  # a reference
+        if proposal not in self._formulas:  # a reference
             return
-        ticket = self._tickets.pop(proposal)
         if answer.state not in FINAL:
-            if ticket is not None:
-                self._controller.forget(ticket)
+            self._forget(ticket)
             return
-        self._record(formula, answer.state, answer.score)
-        self._controller.observe(Observation(ticket, parse(formula.text), answer.score))
-        if answer.state == "diverged" and (spare := self._run.spare_spelling(formula.function)):
-            self._train(spare.id, Formula(spare.formula_id, formula.function, spare.text), None)
+        score = self._record(proposal, stage, answer.score)
+        self._course.heard(formula.text, stage)
+        self._controller.observe(Observation(ticket, parse(formula.text), score, stage=stage))
+        if score is None and (spare := self._run.spare_spelling(formula.function)):
+            respelled = Formula(spare.formula_id, formula.function, spare.text)
+            self._train(spare.id, respelled, stage, None)
+
+    def _forget(self, ticket: int | None) -> None:
+        if ticket is not None:
+            self._controller.forget(ticket)

@@ -1,8 +1,11 @@
 """Where trials run: the device, threads, workers and data."""
 
 import logging
+import math
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -13,9 +16,12 @@ from actsearch.evaluation.data.dataset import Dataset
 from actsearch.evaluation.data.sources import load_dataset
 from actsearch.evaluation.evaluator import ImageEvaluator, complete
 from actsearch.evaluation.settings import Settings
+from actsearch.workers import cluster
+from actsearch.workers.cluster import Seat
 from actsearch.workers.inline import InlinePool
 from actsearch.workers.pool import CHECKPOINT_SECONDS, Equipment, Pool
 from actsearch.workers.ray_pool import RayPool
+from actsearch.workers.session import ray_session
 
 _log = logging.getLogger(__name__)
 
@@ -32,33 +38,55 @@ class Machine:
     checkpoint_seconds: float = CHECKPOINT_SECONDS
 
 
-class Resources:
-    """Checks the wishes and loads the data, so that bad input fails before a worker starts."""
+class Resources(ExitStack):
+    """Checks the wishes and loads the data, so that bad input fails before a worker starts.
+
+    A cluster stays joined until the block ends.
+    """
 
     def __init__(self, machine: Machine, recipes: Iterable[Settings]) -> None:
-        if machine.address and machine.workers == 0:
-            raise InputError("--workers 0 runs in this process, so it cannot use --address")
+        super().__init__()
         self.machine = machine
-        self.device = hardware.choose_device(machine.device)
         self._datasets: dict[str, Dataset] = {}
-        self._cards = 0
-        if self.device.type == "cuda":
-            self._cards = torch.cuda.device_count() if self.device.index is None else 1
-        cores = hardware.allowed_cores()
-        if machine.workers is not None:
-            self.workers = machine.workers
-        elif self.device.type == "cpu":
-            self.workers = max(1, cores // (machine.threads or 1))
-        else:
-            sharing = min(map(hardware.children_per_card, recipes))
-            self.workers = max(1, min(cores, self._cards * sharing))
-        share = max(1, cores // max(1, self.workers))
-        self.threads = machine.threads or (share if self.device.type == "cpu" else 1)
-        if machine.address:  # this host's cores say nothing about the cluster's
-            self.threads = machine.threads or 1
-        elif self.threads > share:
-            _log.warning("Only %d of %d threads fit on the allowed cores", share, self.threads)
-            self.threads = share
+        share = max(map(hardware.card_share, recipes), default=1)
+        with ExitStack() as joining:
+            if machine.address:
+                self._join(machine.address, share, joining)
+            else:
+                self._measure_host(share)
+            self.push(joining.pop_all())
+
+    def _join(self, address: str, share: float, stack: ExitStack) -> None:
+        """The driver's own hardware says nothing about the cluster's."""
+        machine = self.machine
+        if machine.workers == 0:
+            raise InputError("--workers 0 runs in this process, so it cannot use --address")
+        if machine.device not in (None, "auto", "cpu", "cuda", "gpu"):
+            raise InputError("with --address, --device is cpu or cuda: Ray chooses the cards")
+        stack.enter_context(ray_session(address))
+        cuda = machine.device != "cpu" and cluster.has_cards()
+        if machine.device in ("cuda", "gpu") and not cuda:
+            raise InputError(f"the cluster at {address} has no GPU")
+        self.device, self.workers = torch.device("cuda" if cuda else "cpu"), machine.workers
+        self.seat = Seat(machine.threads or 1, share * cuda)
+        if cluster.seats(Seat()) and not cluster.seats(self.seat):
+            raise InputError(f"no node of the cluster at {address} has room for {self.seat}")
+
+    def _measure_host(self, share: float) -> None:
+        machine, cores = self.machine, hardware.allowed_cores()
+        self.device = hardware.choose_device(machine.device)
+        self._cards = hardware.visible_cards(self.device)
+        if (workers := machine.workers) is None:
+            by_cards = len(self._cards) * Seat(cards=share).per_card
+            limit = cores if self.device.type == "cpu" else by_cards
+            workers = max(1, min(cores // (machine.threads or 1), limit))
+        fair = max(1, cores // max(1, workers))
+        threads = machine.threads or (fair if self.device.type == "cpu" else 1)
+        if threads > fair:
+            _log.warning("Only %d of %d threads fit on the allowed cores", fair, threads)
+        # The workers spread evenly over the cards.
+        cards = 1 / math.ceil(max(1, workers) / len(self._cards)) if self._cards else 0
+        self.workers, self.seat = workers, Seat(min(threads, fair), cards)
 
     @property
     def data_path(self) -> str | None:
@@ -70,27 +98,37 @@ class Resources:
         return self._datasets[settings.dataset]
 
     def complete(self, settings: Settings) -> Settings:
-        return complete(settings, self.dataset(settings), self.device)
+        return complete(settings, self.dataset(settings), lambda: self._precision)
+
+    @cached_property
+    def _precision(self) -> str:
+        """One for the whole recipe: bf16 only if every node is fast at it."""
+        if not self.machine.address:
+            return hardware.fast_precision(self.device)
+        found = cluster.ask_all(self.seat, hardware.fast_precision, self.device)
+        return "fp32" if "fp32" in found else "bf16"
 
     def seconds_per_training(self, settings: Settings) -> float:
-        """From a few steps in this process."""
-        evaluator = ImageEvaluator(str(self.device), self.threads)
-        return evaluator.estimate(settings, self.dataset(settings))
+        """From a few steps, in this process or on the cluster."""
+        estimate = ImageEvaluator(str(self.device), self.seat.threads).estimate
+        if self.machine.address:
+            return cluster.ask_one(self.seat, estimate, settings, self.dataset(settings))
+        return estimate(settings, self.dataset(settings))
 
     def pool(self) -> Pool:
         """Call after `complete`, for the workers get the data that it loaded."""
         datasets = {dataset.hash: dataset.arrays for dataset in self._datasets.values()}
-        evaluator = ImageEvaluator(str(self.device), self.threads)
+        # A Ray worker sees no card but its own.
+        device = str(self.device) if self.workers == 0 else self.device.type
+        evaluator = ImageEvaluator(device, self.seat.threads)
         equipment = Equipment(evaluator, datasets, self.machine.checkpoint_seconds)
         if self.workers == 0:
             return InlinePool(equipment)
         torch.set_num_threads(1)  # the cores are the workers'
-        # Ray hides from a worker all cards but its own, so a named card is not asked of Ray.
-        gpus = self._cards if self.device.index is None else 0
-        pool = RayPool(equipment, self.workers, self.threads, gpus)
         if self.machine.address:
-            pool.join(self.machine.address, self.machine.workers)
-        return pool
+            return RayPool(equipment, self.seat, self.workers)
+        start = ray_session(None, (self.workers or 1) * self.seat.threads, self._cards)
+        return RayPool(equipment, self.seat, self.workers, start)
 
 
 def with_data(machine: Machine, stored: str | None) -> Machine:

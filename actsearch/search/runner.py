@@ -5,6 +5,7 @@ Every kind of run uses this, so all of them reuse, retry and resume in the same 
 
 import logging
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from actsearch.db.formulas import FormulaStore
@@ -13,10 +14,12 @@ from actsearch.db.trials import FINAL
 from actsearch.errors import ActsearchError
 from actsearch.records import Failed, Lost, Outcome, Recipe, Seeds, Trial
 from actsearch.search.catalogue import Catalogue, Formula
-from actsearch.workers.pool import Checkpoint, Finished, Job, Pool, Progress
+from actsearch.workers.pool import Checkpoint, Event, Finished, Job, Pool, Progress
 
 MAX_ATTEMPTS = 3  # in a row, without a new checkpoint between them
-MAX_FAILURES = 3  # trials in a row, after which the cause is taken to be a general one
+# Failed trials in a row, after which the cause is taken to be a general one.
+MAX_FIRST_FAILURES = 3  # from a driver's very first trial on
+MAX_FAILURES = 20
 MAX_CHECKPOINT_BYTES = 990_000_000  # SQLite refuses a row of a gigabyte
 _POLL_SECONDS = 0.25
 
@@ -45,6 +48,7 @@ class _Wanted:
     trial_id: int
     failed_before: bool  # under an earlier driver
     requests: list[Request] = field(default_factory=list)
+    number: int | None = None  # among those that this driver started, except old failures
     losses: int = 0
     done: float = 0.0
 
@@ -58,11 +62,18 @@ class Runner:
         self._wanted: dict[int, _Wanted] = {}  # by trial, in the order asked
         self._running: dict[int, _Wanted] = {}  # by attempt
         self._answers: list[Answer] = []
-        self._failures, self.last_error = 0, ""
+        self._started, self._failed, self._streak = 0, set[int](), 0
+        self.last_error = ""
+        run.workers = lambda: [report._asdict() for report in pool.workers()]
 
     @property
     def unanswered(self) -> int:
         return len(self._wanted) + len(self._answers)
+
+    @property
+    def room(self) -> bool:
+        """Whether a worker would have nothing to do without another request."""
+        return self.unanswered < self.pool.capacity
 
     @property
     def running(self) -> list[float]:
@@ -88,32 +99,34 @@ class Runner:
 
     def advance(self, wait: bool = True, start: bool = True) -> list[Answer]:
         """Start trials on free workers, and record what the workers have sent."""
-        if start:
+        if start and len(self._running) < min(len(self._wanted), self.pool.capacity):
             with self.run.transaction():
                 jobs = self._lease()
             for job in jobs:  # only once they are committed
                 self.pool.submit(job)
         patient = wait and self._wanted and not self._answers
         events = self.pool.poll(_POLL_SECONDS if patient else 0)
-        with self.run.transaction():
+        lasting = self.run.beat_due or not all(isinstance(event, Progress) for event in events)
+        with self.run.transaction() if lasting else nullcontext():
             for event in events:
-                wanted = self._running[event.job]
-                match event:
-                    case Progress(done=done):
-                        wanted.done = done
-                    case Checkpoint(state=state) if len(state) > MAX_CHECKPOINT_BYTES:
-                        _log.warning(
-                            "A checkpoint of %.1f GB is too large to store", len(state) / 1e9
-                        )
-                    case Checkpoint(state=state):
-                        self.run.trials.save_checkpoint(wanted.trial_id, state)
-                        wanted.losses = 0
-                    case Finished(job=attempt, outcome=outcome):
-                        self._finish(attempt, outcome)
-        if self._failures >= MAX_FAILURES:
-            raise ActsearchError(f"{self._failures} trials in a row failed: {self.last_error}")
+                self._hear(event)
+        if self._streak:
+            raise ActsearchError(f"{self._streak} trials in a row failed: {self.last_error}")
         answers, self._answers = self._answers, []
         return answers
+
+    def _hear(self, event: Event) -> None:
+        wanted = self._running[event.job]
+        match event:
+            case Progress(done=done):
+                wanted.done = done
+            case Checkpoint(state=state) if len(state) > MAX_CHECKPOINT_BYTES:
+                _log.warning("A checkpoint of %.1f GB is too large to store", len(state) / 1e9)
+            case Checkpoint(state=state):
+                self.run.trials.save_checkpoint(wanted.trial_id, state)
+                wanted.losses = 0
+            case Finished(job=attempt, outcome=outcome):
+                self._finish(attempt, outcome)
 
     def _lease(self) -> list[Job]:
         jobs: list[Job] = []
@@ -126,6 +139,9 @@ class Runner:
                 self._settle(wanted)
             elif attempt := self.run.trials.lease(row):
                 self._running[attempt], first = wanted, wanted.requests[0]
+                # Resuming lines up the old failures, which says nothing about a general cause.
+                if wanted.number is None and not wanted.failed_before:
+                    wanted.number, self._started = self._started, self._started + 1
                 trial = Trial(row.text, first.recipe, first.seeds)
                 jobs.append(Job(attempt, trial, self.run.trials.checkpoint(row.id)))
         return jobs
@@ -137,14 +153,24 @@ class Runner:
         self.run.trials.finish(attempt, outcome, retry)
         if isinstance(outcome, Lost | Failed):
             self.last_error = outcome.message
-            # Resuming lines up the old failures, which says nothing about a general cause.
-            self._failures += not (retry or wanted.failed_before)
+            if not retry and wanted.number is not None:
+                self._count_failure(wanted.number)
             formula = wanted.requests[0].formula.text
             _log.warning("%s %s: %s", "Retrying" if retry else "Gave up", formula, outcome.message)
         else:
-            self._failures, self.trainings = 0, self.trainings + 1
+            self.trainings += 1
         if not retry:
             self._settle(wanted)
+
+    def _count_failure(self, number: int) -> None:
+        """In the order of starting: among many workers, the failures come back first."""
+        self._failed.add(first := (last := number))
+        while first - 1 in self._failed:
+            first -= 1
+        while last + 1 in self._failed:
+            last += 1
+        if last - first + 1 >= (MAX_FAILURES if first else MAX_FIRST_FAILURES):
+            self._streak = last - first + 1
 
     def _settle(self, wanted: _Wanted) -> None:
         row = self.run.trials.get(wanted.trial_id)

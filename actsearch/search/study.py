@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 
-from actsearch.db.run import claim_run, stored_settings
+from actsearch.db.claim import stored_settings
 from actsearch.search.contest import Cell, Contest, Rules
+from actsearch.search.driver import drive
 from actsearch.search.resources import Machine, Resources, with_data
 from actsearch.search.runner import Runner
 from actsearch.search.watch import Snapshot
@@ -31,25 +31,35 @@ class Venue:
 def conduct(kind: str, rules: Rules, venue: Venue) -> list[Cell]:
     """The finished cells; none if the venue declines to proceed."""
     # The name follows from the question, so the same command resumes, and more seeds extend.
-    question = json.dumps(asdict(replace(rules, seeds={})))
+    hashes = {label: settings.recipe().hash for label, settings in rules.recipes.items()}
+    question = json.dumps(asdict(rules) | {"seeds": None, "recipes": hashes})
     name = f"{kind}-{hashlib.sha256(question.encode()).hexdigest()[:8]}"
     stored = stored_settings(venue.database, name, kind)
-    resources = Resources(with_data(venue.machine, stored.get("data")), rules.recipes.values())
-    recipes = {}
-    for label, settings in rules.recipes.items():
-        precision = stored["recipes"][label]["precision"] if stored else settings.precision
-        recipes[label] = resources.complete(replace(settings, precision=precision))
-    rules = replace(rules, recipes=recipes)
-    plan = asdict(rules) | {"data": resources.data_path}
-    with claim_run(venue.database, name, kind, plan) as run, closing(resources.pool()) as pool:
-        contest = Contest(Runner(run, pool), rules)
-        costs = []
-        for label, settings in recipes.items():
-            if count := sum(contest.outstanding(c) for c in contest.cells if c.recipe == label):
-                costs += [resources.seconds_per_training(settings)] * count
-        seconds = max([sum(costs) / pool.capacity, *costs])
-        if not venue.proceed(Forecast(name, len(costs), seconds)):
-            run.ending = "planned"
-            return []
-        contest.run(venue.watch)
-    return contest.cells
+    machine = with_data(venue.machine, stored.get("data"))
+    with Resources(machine, rules.recipes.values()) as resources:
+        recipes = {}
+        for label, settings in rules.recipes.items():
+            precision = stored["recipes"][label]["precision"] if stored else settings.precision
+            recipes[label] = resources.complete(replace(settings, precision=precision))
+        rules, agreed = replace(rules, recipes=recipes), False
+
+        def work(runner: Runner) -> list[Cell]:
+            nonlocal agreed
+            contest = Contest(runner, rules)
+            agreed = agreed or venue.proceed(_forecast(name, contest, resources, runner))
+            if not agreed:
+                runner.run.ending = "planned"
+                return []
+            contest.run(venue.watch)
+            return contest.cells
+
+        plan = asdict(rules) | {"data": resources.data_path}
+        return drive(venue.database, name, kind, plan, resources.pool(), work)
+
+
+def _forecast(name: str, contest: Contest, resources: Resources, runner: Runner) -> Forecast:
+    costs = []
+    for label, settings in contest.rules.recipes.items():
+        if count := sum(contest.outstanding(c) for c in contest.cells if c.recipe == label):
+            costs += [resources.seconds_per_training(settings)] * count
+    return Forecast(name, len(costs), max([sum(costs) / runner.pool.capacity, *costs]))

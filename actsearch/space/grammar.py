@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from actsearch.errors import InputError, unknown
 from actsearch.space.expression import Expression
-from actsearch.space.node import Node, X, instantiate, parameter, substitute, walk
+from actsearch.space.node import Node, X, apply, fold, instantiate, parameter, substitute, walk
 from actsearch.space.operators import BINARY, OPERATORS, UNARY
 from actsearch.space.printer import format_node
 
 MAX_UNITS = 12  # a unit can double the text, and twelve still fit the limits on a formula
+_MAX_GROWN = 48  # operators; mutations only cut a larger expression
 
 _OTHER_NAMES = {"id": "identity", "+": "add", "-": "sub", "*": "mul", "/": "div"}
 
@@ -33,6 +34,9 @@ class Space(Protocol):
 
     def spelling(self, index: int) -> list[int]:
         """The choices of spelling number `index`, below `size`."""
+
+    def vary(self, expression: Expression, rng: np.random.Generator) -> Expression:
+        """A small change, out of this space's operators, to an expression of any origin."""
 
 
 class UnitSpace:
@@ -72,11 +76,7 @@ class UnitSpace:
         starts: dict[str, float] = {}
 
         def operator(word: int, *operands: Node) -> Node:
-            row = OPERATORS[self.vocabulary[word]]
-            beta = parameter(f"new{len(starts)}")
-            starts[beta.name] = row.start
-            names = dict(zip("ab", operands, strict=False), beta=beta)
-            return instantiate(row.form or row.call, names)
+            return _operator(self.vocabulary[word], starts, *operands)
 
         outputs, words = [X], [0, 0, *choices]
         for unit in range(self.units):
@@ -85,10 +85,47 @@ class UnitSpace:
             if OPERATORS[self.vocabulary[binary]].commutative:
                 sides.sort()
             outputs.append(operator(binary, *(operator(u, outputs[i]) for i, u in sides)))
-        used = [node for node in walk(outputs[-1]) if node.op == "parameter"]
-        names = {node: f"beta{i if len(used) > 1 else ''}" for i, node in enumerate(used, 1)}
-        root = substitute(outputs[-1], {node: parameter(name) for node, name in names.items()})
-        return Expression(root, {name: starts[node.name] for node, name in names.items()})
+        return _renamed(outputs[-1], starts)
+
+    def vary(self, expression: Expression, rng: np.random.Generator) -> Expression:
+        """At one node: change its operator, cut it out, wrap it, or join a new branch to it."""
+        starts = dict(zip(expression.parameters, expression.starts, strict=True))
+        nodes = [node for node in walk(expression.root) if node.op != "number"] or [X]
+        node = nodes[rng.integers(len(nodes))]
+        move = 0 if len(nodes) > _MAX_GROWN else int(rng.integers(4))
+
+        def drawn(*operands: Node) -> Node:
+            names = self.unary if len(operands) == 1 else self.binary
+            return _operator(names[rng.integers(len(names))], starts, *operands)
+
+        if move == 0:
+            new = node.args[rng.integers(len(node.args))] if node.args else X
+        elif move == 1:
+            new = drawn(*node.args or [X])
+        else:
+            new = drawn(node) if move == 2 else drawn(*[node, drawn(X)][:: rng.choice([1, -1])])
+
+        def rebuilt(old: Node, args: list[Node]) -> Node:
+            return new if old is node else apply(old.op, *args) if args else old
+
+        try:
+            return _renamed(fold(expression.root, rebuilt), starts)
+        except InputError:  # past the limits on a formula
+            return expression
+
+
+def _operator(name: str, starts: dict[str, float], *operands: Node) -> Node:
+    """Adds the start of the operator's own parameter to `starts`."""
+    row, beta = OPERATORS[name], parameter(f"new{len(starts)}")
+    starts[beta.name] = row.start
+    return instantiate(row.form or row.call, dict(zip("ab", operands, strict=False), beta=beta))
+
+
+def _renamed(root: Node, starts: dict[str, float]) -> Expression:
+    used = [node for node in walk(root) if node.op == "parameter"]
+    names = {node: f"beta{i if len(used) > 1 else ''}" for i, node in enumerate(used, 1)}
+    root = substitute(root, {node: parameter(name) for node, name in names.items()})
+    return Expression(root, {name: starts[node.name] for node, name in names.items()})
 
 
 def operator_formula(name: str) -> str:

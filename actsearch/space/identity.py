@@ -98,16 +98,19 @@ class FunctionIndex:
 
     def add(self, expression: Expression) -> Expression:
         """The first spelling of the function, which is `expression` if the function is new."""
+        if known := self.find(expression):
+            return known
         new = identity(expression)
-        start = bisect_left(self._fingerprints, new.fingerprint - FINGERPRINT_TOLERANCE)
-        stop = bisect_right(self._fingerprints, new.fingerprint + FINGERPRINT_TOLERANCE)
-        for known in self._identities[start:stop]:
-            if known == new:
-                return known.expression
         place = bisect_left(self._fingerprints, new.fingerprint)
         self._fingerprints.insert(place, new.fingerprint)
         self._identities.insert(place, new)
         return expression
+
+    def find(self, expression: Expression) -> Expression | None:
+        new = identity(expression)
+        start = bisect_left(self._fingerprints, new.fingerprint - FINGERPRINT_TOLERANCE)
+        stop = bisect_right(self._fingerprints, new.fingerprint + FINGERPRINT_TOLERANCE)
+        return next((f.expression for f in self._identities[start:stop] if f == new), None)
 
 
 def _squash(y: NDArray) -> NDArray:

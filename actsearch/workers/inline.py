@@ -1,7 +1,9 @@
 """One worker in this process. It is also what runs inside each Ray worker."""
 
 import logging
+import os
 import queue
+import socket
 import threading
 import time
 from collections.abc import Mapping
@@ -9,8 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from actsearch.errors import ActsearchError
-from actsearch.records import Failed, Lost
-from actsearch.workers.pool import Checkpoint, Equipment, Event, Finished, Job, Progress
+from actsearch.records import Failed, OutOfMemory
+from actsearch.workers.pool import (
+    Checkpoint,
+    Equipment,
+    Event,
+    Finished,
+    Job,
+    Place,
+    Progress,
+    WorkerReport,
+)
 
 _PROGRESS_SECONDS = 0.5
 
@@ -19,6 +30,10 @@ _log = logging.getLogger(__name__)
 
 class _Cancelled(BaseException):
     pass
+
+
+def this_place(card: str | None = None) -> Place:
+    return Place(socket.gethostname(), os.getpid(), card)
 
 
 class InlinePool:
@@ -31,6 +46,9 @@ class InlinePool:
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._closed = threading.Event()
         self._thread = ThreadPoolExecutor(1, "trial")
+        self._formula: str | None = None
+        self._created = self._rested = time.monotonic()
+        self._idle = 0.0
 
     def submit(self, job: Job) -> None:
         self._thread.submit(self._run, job)
@@ -42,21 +60,28 @@ class InlinePool:
             return []
         return [first, *(self._events.get() for _ in range(self._events.qsize()))]
 
+    def workers(self) -> list[WorkerReport]:
+        now = time.monotonic()
+        idle = self._idle + (0 if self._formula else now - self._rested)
+        return [WorkerReport(*this_place(), self._formula, 1 - idle / (now - self._created))]
+
     def close(self) -> None:
         self._closed.set()
         self._thread.shutdown()
 
     def _run(self, job: Job) -> None:
+        self._formula, self._idle = job.trial.formula, self._idle + time.monotonic() - self._rested
         context = _Context(job, self._equipment, self._events, self._closed)
         try:
             outcome = self._equipment.evaluator.evaluate(job.trial, context)
         except _Cancelled:
             return
-        except MemoryError:
-            outcome = Lost("out of memory")
+        except MemoryError as error:
+            outcome = OutOfMemory(f"out of memory: {error}".removesuffix(": "))
         except BaseException as error:  # even SystemExit ends this trial alone
             _log.debug("Training %s failed", job.trial.formula, exc_info=True)
             outcome = Failed(f"{type(error).__name__}: {error}")
+        self._formula, self._rested = None, time.monotonic()
         self._events.put(Finished(job.id, outcome))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from actsearch.records import Evaluator, Outcome, Trial
 
@@ -46,16 +46,37 @@ class Finished:
 Event = Progress | Checkpoint | Finished
 
 
+class Place(NamedTuple):
+    host: str
+    pid: int
+    card: str | None
+
+    def shares_card(self, other: "Place") -> bool:
+        return (self.host, self.card) == (other.host, other.card)
+
+
+class WorkerReport(NamedTuple):
+    host: str
+    pid: int
+    card: str | None
+    formula: str | None  # None while it is idle
+    load: float  # the share of its life that it has spent on trials
+
+
 class Pool(Protocol):
     """Each job ends in exactly one `Finished`, and nothing is heard of it after that."""
 
-    capacity: int  # jobs at once
+    @property
+    def capacity(self) -> int:
+        """How many jobs can run at once, as of now."""
 
     def submit(self, job: Job) -> None:
-        """Only while fewer than `capacity` jobs are unfinished. Returns at once."""
+        """Returns at once. A job waits for a free worker."""
 
     def poll(self, timeout: float) -> list[Event]:
         """What has happened; waits up to `timeout` seconds if nothing has."""
+
+    def workers(self) -> list[WorkerReport]: ...
 
     def close(self) -> None:
         """Abandon unfinished jobs, and leave no thread or process behind."""

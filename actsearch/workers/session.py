@@ -11,7 +11,7 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
@@ -28,7 +28,7 @@ _SILENT = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 
 @contextmanager
-def ray_session(address: str | None, cpus: int = 0, gpus: int = 0) -> Iterator[None]:
+def ray_session(address: str | None, cpus: int = 0, cards: Sequence[str] = ()) -> Iterator[None]:
     """Without an `address`, a private Ray with these resources, gone when the block ends."""
     local = address is None or address.startswith(("127.0.0.1:", "localhost:"))
     with ExitStack() as stack:
@@ -42,9 +42,11 @@ def ray_session(address: str | None, cpus: int = 0, gpus: int = 0) -> Iterator[N
                 "Ray was imported or started before actsearch could confine it to this machine; "
                 "remove that import, or use --workers 0"
             )
+        # Ray would keep the command line, and so a database password, in the cluster's records.
+        stack.enter_context(patch("ray._private.utils.get_entrypoint_name", lambda: "actsearch"))
         on_terminate = signal.getsignal(signal.SIGTERM)
         if address is None:
-            _start(stack, cpus, gpus)
+            _start(stack, cpus, cards)
         else:
             stack.callback(ray.shutdown)
             try:
@@ -56,7 +58,7 @@ def ray_session(address: str | None, cpus: int = 0, gpus: int = 0) -> Iterator[N
         yield
 
 
-def _start(stack: ExitStack, cpus: int, gpus: int) -> None:
+def _start(stack: ExitStack, cpus: int, cards: Sequence[str]) -> None:
     import ray
 
     # Not under TMPDIR, which is often too long for the path of a socket.
@@ -71,11 +73,12 @@ def _start(stack: ExitStack, cpus: int, gpus: int) -> None:
     if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ):
         os.environ["RAY_AUTH_TOKEN_PATH"] = str(token)
     # Workers keep that HOME, and must still import whatever the driver can.
-    with patch.dict(os.environ, HOME=home, PYTHONPATH=os.pathsep.join(sys.path)):
+    visible = {"CUDA_VISIBLE_DEVICES": ",".join(cards)} if cards else {}
+    with patch.dict(os.environ, visible, HOME=home, PYTHONPATH=os.pathsep.join(sys.path)):
         ray.init(
             "local",
             num_cpus=cpus,
-            num_gpus=gpus,
+            num_gpus=len(cards),
             resources={"TPU": 0},  # detecting a TPU queries a metadata service too
             include_dashboard=False,
             _temp_dir=home,

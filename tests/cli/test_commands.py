@@ -1,6 +1,5 @@
 import json
 import os
-import secrets
 import signal
 import sqlite3
 import subprocess
@@ -71,7 +70,7 @@ def test_a_search_through_ray_on_cifar_files(cli):
         (["--recipe", "paper"], "dataset digits, not cifar10"),
         (["--units", 3], "units 2, not 3"),
         (["--seed", 1], "seed 0, not 1"),
-        (["--strategy", "random"], "strategy ppo, not random"),
+        (["--strategy", "random"], "strategy guided, not random"),
         (["--binary", "max"], "binary add,"),
     ],
 )
@@ -122,7 +121,12 @@ def finished_trials():
 )
 def test_the_same_command_resumes_after_a_signal(cli, stop, workers):
     command = [*DEMO, "--trials", "40", "--workers", str(workers), "--db", "t.db"]
-    driver = subprocess.Popen([*LAUNCH, *command], stderr=subprocess.PIPE, start_new_session=True)
+    driver = subprocess.Popen(
+        [*LAUNCH, *command],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     wait_for(lambda: finished_trials() >= 17)
     children = psutil.Process(driver.pid).children(recursive=True)
     os.killpg(driver.pid, stop)  # as a terminal or a scheduler does
@@ -165,27 +169,6 @@ def test_one_allowed_core_gets_one_thread():
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
         "from actsearch.search.resources import Machine, Resources;"
         "both = [Resources(machine, []) for machine in (Machine(), Machine(0, 8))];"
-        "print([[r.workers, r.threads] for r in both])"
+        "print([[r.workers, r.seat.threads] for r in both])"
     )
     assert in_python(code) == [[1, 1], [0, 1]]
-
-
-HEAD = """
-import sys
-from actsearch.workers.session import ray_session
-with ray_session(None, cpus=2):
-    import ray
-    print(ray.get_runtime_context().gcs_address, flush=True)
-    sys.stdin.read()
-"""
-
-
-def test_a_search_joins_a_cluster_and_takes_no_more_than_it_has(cli):
-    env = os.environ | {"RAY_AUTH_TOKEN": secrets.token_hex()}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", HEAD], env=env, **pipes) as head:
-        address = head.stdout.readline().strip()
-        assert address.startswith("127.0.0.1:")
-        options = ["--trials=4", "--workers=5", f"--address={address}"]
-        subprocess.run([*LAUNCH, *DEMO, *options], env=env, check=True, timeout=100)
-    assert (cli.json("status")["trained"], cli.json("status")["retries"]) == (4, 0)

@@ -5,7 +5,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from actsearch.controller.environment import SpellingEnv
-from actsearch.controller.protocol import Observation
+from actsearch.controller.protocol import Brief, Observation
 from actsearch.controller.strategies import STRATEGIES, create_controller
 from actsearch.space.grammar import UnitSpace
 
@@ -27,7 +27,7 @@ def play(controller, rounds, seed):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_restored_controller_goes_on_as_the_original(strategy):
-    original, restored = (create_controller(strategy, UnitSpace(2), 3) for _ in range(2))
+    original, restored = (create_controller(strategy, Brief(UnitSpace(2), 3)) for _ in range(2))
     play(original, 3, seed=0)
     restored.restore(original.state())
     assert texts(play(original, 5, seed=1)) == texts(play(restored, 5, seed=1))
@@ -35,13 +35,13 @@ def test_a_restored_controller_goes_on_as_the_original(strategy):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_huge_space_starts_at_once(strategy):
-    assert len(create_controller(strategy, UnitSpace(12), 0).propose(5)) == 5
+    assert len(create_controller(strategy, Brief(UnitSpace(12), 0)).propose(5)) == 5
 
 
 @pytest.mark.parametrize("strategy", ["exhaustive", "random"])
 def test_enumerations_give_each_spelling_once_and_end(strategy):
     space = UnitSpace(1, ["sin", "cos", "exp", "abs", "x"], ["sub", "div", "gate"])
-    controller = create_controller(strategy, space, 0)
+    controller = create_controller(strategy, Brief(space, 0))
     found = texts(controller.propose(50) + controller.propose(50))
     assert len(found) == len(set(found)) == 75
     assert controller.propose(1) == []
@@ -49,7 +49,9 @@ def test_enumerations_give_each_spelling_once_and_end(strategy):
 
 def test_random_is_uniform_and_seeded():
     space = UnitSpace(1, ["sin", "cos"], ["sub", "div"])
-    firsts = Counter(texts(create_controller("random", space, s).propose(1))[0] for s in range(800))
+    firsts = Counter(
+        texts(create_controller("random", Brief(space, s)).propose(1))[0] for s in range(800)
+    )
     assert len(firsts) == 8
     assert 65 < min(firsts.values()) <= max(firsts.values()) < 135
 

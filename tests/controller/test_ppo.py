@@ -6,14 +6,15 @@ import pytest
 import torch
 
 from actsearch import parse
-from actsearch.controller.ppo import PPO, clipped_loss
-from actsearch.controller.protocol import Observation
+from actsearch.controller.learner import clipped_loss
+from actsearch.controller.ppo import PPO
+from actsearch.controller.protocol import Brief, Observation
 from actsearch.records import Scored
 from actsearch.space.grammar import UnitSpace
 from actsearch.space.node import walk
 from tests.fakes import InstantPool, run_search
 
-SPACE = UnitSpace(2)
+BRIEF = Brief(UnitSpace(2))
 
 
 def structure(formula):
@@ -57,20 +58,20 @@ def teach(controller, count, score, cached=False):
     for _ in range(count):
         [p] = controller.propose(1)
         controller.observe(Observation(p.ticket, p.expression, score(p.expression.text), cached))
-    return torch.nn.utils.parameters_to_vector(controller.policy.parameters())
+    return torch.nn.utils.parameters_to_vector(controller.learner.policy.parameters())
 
 
 @pytest.mark.parametrize("score", [None, 0.5])
 def test_the_policy_stays_finite_and_broad_when_all_diverge_or_tie(score):
-    controller = PPO(SPACE)
+    controller = PPO(BRIEF)
     assert teach(controller, 80, lambda _: score).isfinite().all()
     assert controller.updates == 10
     assert len({p.expression for p in controller.propose(50)}) > 45
 
 
 def test_the_scale_of_scores_does_not_matter():
-    as_accuracy = teach(PPO(SPACE), 40, structure)
-    as_loss = teach(PPO(SPACE), 40, lambda text: -1e6 / (1 + structure(text)))
+    as_accuracy = teach(PPO(BRIEF), 40, structure)
+    as_loss = teach(PPO(BRIEF), 40, lambda text: -1e6 / (1 + structure(text)))
     assert torch.equal(as_accuracy, as_loss)
 
 
@@ -82,7 +83,7 @@ def batches(monkeypatch):
 
 
 def test_cached_rewards_neither_pace_nor_swamp_an_update(batches):
-    controller = PPO(SPACE)
+    controller = PPO(BRIEF)
     teach(controller, 100, structure, cached=True)
     assert controller.updates == 0
     teach(controller, 8, structure)
@@ -90,7 +91,7 @@ def test_cached_rewards_neither_pace_nor_swamp_an_update(batches):
 
 
 def test_a_function_counts_once_in_an_update(batches):
-    controller = PPO(SPACE)
+    controller = PPO(BRIEF)
     for proposal in controller.propose(5):
         controller.observe(Observation(proposal.ticket, parse("relu"), 0.9, cached=True))
     teach(controller, 8, structure)
@@ -99,7 +100,7 @@ def test_a_function_counts_once_in_an_update(batches):
 
 @pytest.mark.parametrize(("updates", "used"), [(3, True), (9, False)])
 def test_a_late_reward_keeps_its_sampling_probability_until_it_is_too_old(batches, updates, used):
-    controller = PPO(SPACE)
+    controller = PPO(BRIEF)
     [late] = controller.propose(1)
     teach(controller, 8 * updates, structure)
     controller.observe(Observation(late.ticket, late.expression, 123.0))
@@ -107,5 +108,7 @@ def test_a_late_reward_keeps_its_sampling_probability_until_it_is_too_old(batche
     found = [episode for episode in batches[-1] if episode["score"] == 123]
     assert len(found) == used
     if used:  # as under the uniform policy of the start
-        assert sum(found[0]["log_probs"]) == pytest.approx(-torch.tensor(SPACE.size).log().item())
+        assert sum(found[0]["log_probs"]) == pytest.approx(
+            -torch.tensor(BRIEF.space.size).log().item()
+        )
     assert json.loads(controller.state()["ledger"])["waiting"] == {}

@@ -12,6 +12,7 @@ from actsearch.evaluation.child import Child
 from actsearch.evaluation.data.batches import Images
 from actsearch.evaluation.data.dataset import digits
 from actsearch.evaluation.evaluator import ImageEvaluator, complete
+from actsearch.evaluation.hardware import fast_precision
 from actsearch.evaluation.models.build import build_model
 from actsearch.evaluation.optimizer import FlatSGD
 from actsearch.evaluation.recipes import load_settings
@@ -22,7 +23,7 @@ from actsearch.space.mirror import mirror
 
 CPU = torch.device("cpu")
 DIGITS = digits()
-DEMO = complete(load_settings("demo"), DIGITS, CPU)
+DEMO = complete(load_settings("demo"), DIGITS, lambda: fast_precision(CPU))
 FAMILIES = [
     {"model": "resnet", "depth": 14},
     {"model": "preact", "depth": 14},

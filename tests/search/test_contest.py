@@ -1,7 +1,7 @@
 import pytest
 
 from actsearch import parse
-from actsearch.db.run import claim_run
+from actsearch.db.claim import claim_run
 from actsearch.errors import ActsearchError
 from actsearch.evaluation.settings import Settings
 from actsearch.records import Diverged, Failed, Scored

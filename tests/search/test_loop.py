@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -7,10 +8,11 @@ from actsearch.controller.protocol import Proposal
 from actsearch.controller.strategies import STRATEGIES
 from actsearch.errors import ActsearchError
 from actsearch.records import Diverged, Failed, Lost, Scored
+from actsearch.report import text
 from actsearch.search.results import run_status, top
 from actsearch.space import identity
 from actsearch.space.grammar import UnitSpace
-from actsearch.workers.pool import Checkpoint, Finished
+from actsearch.workers.pool import Checkpoint, Finished, WorkerReport
 from tests.fakes import InstantPool, hashed, rows, run_search
 
 FOUR = UnitSpace(1, ["sin", "cos"], ["gate"])
@@ -94,7 +96,7 @@ def test_an_equal_function_is_trained_once_even_by_another_search():
     assert [o.cached for o in first.observed] == [False, True, False, False]
     second = Script(["x*sinh(x)/cosh(x)", "x/(1+exp(-alpha*x))"])
     assert run_search(InstantPool(), 9, second, name="other").formulas == []
-    assert [o.score for o in second.observed] == [first.observed[i].score for i in (0, 3)]
+    assert [o.score for o in second.observed[-2:]] == [first.observed[i].score for i in (0, 3)]
     reseeded = run_search(InstantPool(), 9, Script(["swish"]), name="reseeded", seed=1)
     assert len(reseeded.trials) == 3
 
@@ -191,3 +193,28 @@ def test_scattered_failures_do_not_block_a_resume_but_a_lasting_cause_is_still_a
     for _ in range(2):
         with pytest.raises(ActsearchError, match="no data"):
             run_search(InstantPool(lambda t: Failed("no data")), 1, "random", db="broken.db")
+
+
+def test_failures_that_merely_come_back_first_stop_nothing_but_a_later_cause_does():
+    class FailFast(InstantPool):
+        def poll(self, timeout):
+            self._jobs.sort(key=lambda job: job.id % 2 == 0)
+            self.evaluate = lambda t, odd=self._jobs[-1].id % 2: hashed(t) if odd else Failed("no")
+            return super().poll(timeout)
+
+    assert len(run_search(FailFast(capacity=64), 62, "random").trials) == 64
+    pool = InstantPool(lambda trial: hashed(trial) if len(pool.trials) < 5 else Failed("gone"))
+    with pytest.raises(ActsearchError, match="20 trials in a row failed: gone"):
+        run_search(pool, 1000, "random", db="later.db")
+
+
+def test_status_shows_the_workers_while_it_runs(monkeypatch):
+    monkeypatch.setattr("actsearch.db.drivers.HEARTBEAT_SECONDS", 0)
+    pool, seen = InstantPool(), []
+    pool.workers = lambda: [WorkerReport("node7", 4242, "0", "sin(x)", 0.97)]
+    run_search(pool, 1, watch=lambda snapshot: seen.append(run_status("t.db", "s")))
+    shown = text.status(replace(seen[-1], kind="run"))
+    assert shown.splitlines()[-1].split() == ["node7", "4242", "0", "97%", "sin(x)"]
+    many = text.status(replace(seen[-1], kind="run", workers=seen[-1].workers * 99))
+    assert many.splitlines()[-1].split() == ["node7", "99", "99", "97%"]
+    assert run_status("t.db", "s").workers == []

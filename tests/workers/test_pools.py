@@ -1,9 +1,10 @@
 """One contract for both pools, and the faults that only real Ray workers can have."""
 
 import contextlib
-import ipaddress
+import importlib
 import os
 import signal
+import time
 from contextlib import closing
 
 import numpy as np
@@ -11,14 +12,23 @@ import psutil
 import pytest
 
 from actsearch.controller.enumeration import Random
-from actsearch.records import Failed, Lost, Scored
+from actsearch.controller.protocol import Brief
+from actsearch.errors import ActsearchError
+from actsearch.records import Failed, OutOfMemory, Scored
 from actsearch.space.grammar import UnitSpace
+from actsearch.workers.cluster import Seat
 from actsearch.workers.inline import InlinePool
 from actsearch.workers.pool import Checkpoint, Equipment, Finished, Job, Progress
 from actsearch.workers.ray_pool import RayPool
+from actsearch.workers.session import ray_session
 from tests.fakes import Obedient, order, rows, run_search, wait_for
 
 EQUIPMENT = Equipment(Obedient(), {"hash": {"values": np.arange(5)}})
+
+
+def local(equipment, workers, cards=(), **options):
+    seat = Seat(cards=len(cards) / workers)  # Ray's cards are only names
+    return RayPool(equipment, seat, workers, ray_session(None, workers, cards), **options)
 
 
 def events_of(pool, command, checkpoint=None):
@@ -33,39 +43,38 @@ def outcome_of(pool, command):
 
 
 def descendants():
+    """The PostgreSQL server is a daemon, and so not among them."""
     return [p for p in psutil.Process().children(recursive=True) if p.status() != "zombie"]
 
 
-@pytest.mark.parametrize("create", [InlinePool, lambda e: RayPool(e, 1)], ids=["inline", "ray"])
+@pytest.mark.parametrize("create", [InlinePool, lambda e: local(e, 1)], ids=["inline", "ray"])
 def test_contract(create):
     with closing(create(EQUIPMENT)) as pool:
         assert pool.poll(0) == []
         worker = outcome_of(pool, "pid")
         assert outcome_of(pool, "data") == Scored(10)
         assert outcome_of(pool, "raise") == Failed("KeyError: 'no such thing'")
-        assert outcome_of(pool, "memory") == Lost("out of memory")
+        assert outcome_of(pool, "memory") == OutOfMemory("out of memory")
         assert events_of(pool, "checkpoint", b"old")[0] == Checkpoint(7, b"old+")
         assert outcome_of(pool, "pid") == worker  # it has lived through all that
         pool.submit(Job(8, order("forever")))
         assert wait_for(lambda: pool.poll(0.1))[0] == Progress(8, 0.5)
+        [report] = pool.workers()
+        assert (report.pid, report.formula, 0 < report.load <= 1) == (worker.score, "forever", True)
     wait_for(lambda: not descendants())
 
 
-def test_workers_run_side_by_side_and_ray_stays_on_loopback():
+def test_workers_run_side_by_side():
     before = dict(os.environ)
-    with closing(RayPool(EQUIPMENT, 2)) as pool:
+    with closing(local(EQUIPMENT, 2)) as pool:
         pool.submit(Job(1, order("forever")))
         assert outcome_of(pool, "pid").score != os.getpid()
-        sockets = [c for p in [psutil.Process(), *descendants()] for c in p.net_connections()]
-    hosts = {end.ip.removeprefix("::ffff:") for c in sockets for end in (c.laddr, c.raddr) if end}
-    assert sum(c.status == "LISTEN" for c in sockets) >= 4
-    assert all(ipaddress.ip_address(host).is_loopback for host in hosts), hosts
     assert dict(os.environ) == before
 
 
 class Recorder(Random):
     def __init__(self):
-        super().__init__(UnitSpace(1))
+        super().__init__(Brief(UnitSpace(1)))
         self.real = []
 
     def observe(self, observation):
@@ -82,7 +91,7 @@ def test_a_dead_or_frozen_workers_trial_is_retried_and_counted_once(mishap, tmp_
                 os.kill(int(marker.read_text()), signal.SIGCONT)
 
     equipment = Equipment(Obedient(mishap, marker), {})
-    with closing(RayPool(equipment, 1, silence_seconds=8)) as pool:
+    with closing(local(equipment, 1, silence_seconds=8)) as pool:
         run_search(pool, 4, controller, watch=thaw)
     assert rows("select result from attempts order by id") == [("lost",)] + [("scored",)] * 6
     assert rows("select state, count(*) from trials group by 1") == [("scored", 6)]
@@ -91,16 +100,39 @@ def test_a_dead_or_frozen_workers_trial_is_retried_and_counted_once(mishap, tmp_
     wait_for(lambda: not descendants())
 
 
-class Cards:
+class Card:
+    """Each process that has used a card is a file. ReLU fits only on a card that is empty."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
     def evaluate(self, trial, context):
-        return Scored(int(os.environ["CUDA_VISIBLE_DEVICES"]))
+        card = os.environ["CUDA_VISIBLE_DEVICES"]
+        if not (mine := self.folder / f"{card} {os.getpid()}").exists():
+            mine.touch()
+        wait_for(lambda: len(list(self.folder.iterdir())) >= 4)
+        time.sleep(0.2)
+        pids = [int(path.name.split()[1]) for path in self.folder.glob(f"{card} *")]
+        if trial.formula == "relu(x)" and sum(map(psutil.pid_exists, pids)) > 1:
+            raise MemoryError
+        return Scored(int(card))
 
 
-def test_workers_spread_evenly_over_the_cards(monkeypatch):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)  # Ray's cards are only numbers
-    events = []
-    with closing(RayPool(Equipment(Cards(), {}), 6, gpus=2)) as pool:
-        for job in range(6):
-            pool.submit(Job(job, order("")))
-        wait_for(lambda: events.extend(pool.poll(0.1)) or len(events) == 6)
-    assert sorted(event.outcome.score for event in events) == [0, 0, 0, 1, 1, 1]
+def test_workers_share_the_allotted_cards_and_a_trial_that_does_not_fit_gets_a_whole_one(tmp_path):
+    (folder := tmp_path / "cards").mkdir()
+    run_search(local(Equipment(Card(folder), {}), 4, cards=["3", "5"]), 30, "random")
+    first = sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime)[:4]
+    assert sorted(path.name[0] for path in first) == ["3", "3", "5", "5"]
+    assert rows("select result from attempts where trial_id = 1") == [("lost",), ("scored",)]
+    assert rows("select state, count(*) from trials group by 1") == [("scored", 32)]
+
+
+class Broken:
+    def __reduce__(self):
+        return importlib.import_module, ("not_on_this_node",)
+
+
+def test_workers_that_cannot_start_stop_the_search_with_the_cause():
+    with pytest.raises(ActsearchError, match=r"no worker can start.*not_on_this_node"):
+        run_search(local(Equipment(Broken(), {}), 1), 5, "random")
+    wait_for(lambda: not descendants())

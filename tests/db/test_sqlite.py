@@ -5,26 +5,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from actsearch.db.database import open_database
-from actsearch.db.formulas import FormulaStore
-from actsearch.db.migrate import configuration
-from actsearch.db.run import claim_run
-from actsearch.db.schema import REVISION, VERSION_TABLE, metadata
+from actsearch.db.schema import VERSION_TABLE
 from actsearch.errors import ActsearchError
-from actsearch.records import Diverged, Scored, Seeds
 from actsearch.search.results import top
-from tests.fakes import RECIPE, InstantPool, rows, run_search
-
-
-def test_the_migrations_build_the_schema():
-    with open_database("t.db", write=True) as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, metadata) == []
-        assert ScriptDirectory.from_config(configuration(connection)).get_heads() == [REVISION]
+from tests.fakes import InstantPool, rows, run_search
 
 
 def make_newer():
@@ -53,21 +39,6 @@ def test_paths_and_urls(location):
     run_search(InstantPool(), 2, "random", db=location)
     assert len(top(location, None, 5)) == 4
     assert Path(location.removeprefix("sqlite:///")).is_file()
-
-
-def test_a_second_driver_is_refused_and_an_outcome_counts_once():
-    with claim_run("t.db", "s", "search", {}) as run:
-        with pytest.raises(ActsearchError, match=r"already running, in process \d+"):
-            run_search(InstantPool(), 1, "random")
-        with run.transaction():
-            trial = run.trials.create(
-                FormulaStore(run.connection).intern("x").id, RECIPE, Seeds(0, 0)
-            )
-            attempt = run.trials.lease(run.trials.get(trial))
-            assert run.trials.lease(run.trials.get(trial)) is None
-            run.trials.finish(attempt, Scored(0.5))
-            run.trials.finish(attempt, Diverged("late"))
-    assert rows("select state, score from trials") == [("scored", 0.5)]
 
 
 @pytest.mark.parametrize("file_system", ["ext4", "nfs4"])

@@ -1,0 +1,45 @@
+"""Early stopping by asynchronous successive halving (Li et al., 2020).
+
+A stage is a complete, annealed run of a shorter recipe, and its scores meet only each other.
+"""
+
+import heapq
+from bisect import bisect_left, insort
+
+REDUCTION = 3  # one in this many goes on, to a stage this many times as long
+STAGES = 3
+FEWEST_STEPS = 20
+
+
+def stage_steps(steps: int) -> list[int]:
+    """The length of each stage, the full one last."""
+    shorter = [round(steps / REDUCTION**k) for k in reversed(range(1, STAGES))]
+    return [*(length for length in shorter if length >= FEWEST_STEPS), steps]
+
+
+class Ladder:
+    """Decides from the scores alone, so that a resumed search decides alike."""
+
+    def __init__(self, stages: int) -> None:
+        # Both hold (-score, proposal) for each stage but the last, so the earlier wins a tie.
+        self._scored: list[list[tuple[float, int]]] = [[] for _ in range(stages - 1)]
+        self._stopped: list[list[tuple[float, int]]] = [[] for _ in range(stages - 1)]
+
+    def add(self, proposal: int, stage: int, score: float, promoted: bool = False) -> None:
+        if stage < len(self._scored):
+            insort(self._scored[stage], (-score, proposal))
+            if not promoted:
+                heapq.heappush(self._stopped[stage], (-score, proposal))
+
+    @property
+    def due(self) -> int | None:
+        """The latest stage at which a stopped proposal is now among the best."""
+        for stage in reversed(range(len(self._scored))):
+            scored, stopped = self._scored[stage], self._stopped[stage]
+            # The best always goes on, so that even a small search has a result.
+            if stopped and bisect_left(scored, stopped[0]) * REDUCTION < len(scored):
+                return stage
+        return None
+
+    def promote(self, stage: int) -> int:
+        return heapq.heappop(self._stopped[stage])[1]

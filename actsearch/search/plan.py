@@ -1,0 +1,75 @@
+"""A search's options, and the plan that follows from them and from what is stored."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from actsearch.controller.protocol import Brief
+from actsearch.controller.strategies import AS_PUBLISHED, DEFAULT_STRATEGY
+from actsearch.errors import InputError
+from actsearch.space.grammar import UnitSpace
+from actsearch.space.operators import BINARY, UNARY
+from actsearch.space.parser import parse
+
+DEFAULT_TRIALS = 64
+FIXED = ("strategy", "units", "unary", "binary", "seed", "starts", "early_stop")
+
+_DEFAULTS: dict[str, Any] = {
+    "strategy": DEFAULT_STRATEGY,
+    "unary": UNARY,
+    "binary": BINARY,
+    "seed": 0,
+    "starts": [],
+    "steps": None,
+    "seconds": None,
+}
+_LABELS = {"data_hash": "data (by hash)", "numerics": "numerics version"}
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """None means as stored, or for a new search, the default."""
+
+    strategy: str | None = None
+    units: int | None = None
+    unary: Sequence[str] | None = None
+    binary: Sequence[str] | None = None
+    recipe: str | None = None
+    steps: int | None = None
+    seed: int | None = None
+    trials: int | None = None
+    seconds: float | None = None
+    starts: Sequence[str] | None = None
+    early_stop: bool | None = None
+
+
+def make_plan(options: SearchOptions, stored: dict[str, Any]) -> dict[str, Any]:
+    """Plain JSON values, in one spelling, so that equal wishes compare equal."""
+    given = {key: value for key, value in asdict(options).items() if value is not None}
+    if "trials" in given or "seconds" in given:  # a new budget replaces the whole old one
+        given |= {"trials": options.trials, "seconds": options.seconds}
+    plan = _DEFAULTS | stored | given
+    exhaustive = plan["strategy"] == "exhaustive"
+    plan.setdefault("units", 1 if exhaustive else 2)
+    plan.setdefault("trials", None if exhaustive else DEFAULT_TRIALS)
+    plan.setdefault("early_stop", plan["strategy"] not in AS_PUBLISHED)
+    space = UnitSpace(plan["units"], plan["unary"], plan["binary"])
+    starts = [parse(start).text for start in plan["starts"]]
+    return plan | {"unary": list(space.unary), "binary": list(space.binary), "starts": starts}
+
+
+def brief_of(plan: dict[str, Any], symmetric: bool) -> Brief:
+    space = UnitSpace(plan["units"], plan["unary"], plan["binary"])
+    return Brief(space, plan["seed"], symmetric, [parse(start) for start in plan["starts"]])
+
+
+def refuse_conflict(name: str, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
+    def shown(value: Any) -> str:
+        return ",".join(map(str, value)) or "none" if isinstance(value, list) else str(value)[:16]
+
+    if differing := [key for key in stored if stored[key] != wanted[key]]:
+        details = "; ".join(
+            f"{_LABELS.get(key, key)} {shown(stored[key])}, not {shown(wanted[key])}"
+            for key in differing
+        )
+        raise InputError(f"the search {name!r} has {details}. Use another --name for a new search")
