@@ -28,6 +28,7 @@ from actsearch.workers.session import ray_session
 from tests.fakes import Slow, hashed, order, rows, stages_of, wait_for
 from tests.servers import Cluster, PostgreSQL
 
+BUSY = "ray::Trainer.run"
 RESULTS = """select t.id, text, score from trials t join formulas f on f.id = formula_id
     where state in ('scored', 'diverged')"""
 
@@ -67,12 +68,12 @@ def chaos(db, victims, seed):
 
         for victim in victims:
             committed |= wait_for(progressed)
-            wait_for(lambda node=node: cluster.workers(node))  # the search has followed the nodes
+            wait_for(lambda node=node: cluster.workers(node, BUSY))  # it has followed the nodes
             time.sleep(rng.random() / 2)
             committed |= progressed()
             if victim == "worker":
                 with suppress(psutil.NoSuchProcess):
-                    rng.choice(wait_for(cluster.workers)).kill()
+                    rng.choice(wait_for(lambda: cluster.workers(title=BUSY))).kill()
             elif victim == "node":
                 cluster.kill_node(node)
                 node = cluster.add_node(2)

@@ -104,10 +104,10 @@ def rows(query, db="t.db"):
 
 
 def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        assert (waited := time.monotonic() - began) < seconds, "the condition never came true"
+        time.sleep(min(0.02 + waited / 10, 0.3))
     return result
 
 

@@ -66,6 +66,18 @@ with ray_session(None, cpus=int(sys.argv[1])):
     print(ray.get_runtime_context().gcs_address, flush=True)
     sys.stdin.read()
 """
+# `ray start` adds no node to a cluster that is confined to loopback.
+_NODE = """
+import sys
+import ray
+settings = ray._private.parameter.RayParams(
+    gcs_address=sys.argv[1], num_cpus=int(sys.argv[2]), num_gpus=0, resources={"TPU": 0},
+    object_store_memory=200_000_000, min_worker_port=0, max_worker_port=0, node_manager_port=0,
+    dashboard_agent_listen_port=0, include_log_monitor=False,
+)
+node = ray._private.node.Node(settings, head=False)
+sys.stdin.read()
+"""
 
 
 class Cluster(ExitStack):
@@ -89,11 +101,9 @@ class Cluster(ExitStack):
         assert self.address.startswith("127.0.0.1:")
 
     def add_node(self, cpus):
-        start = [Path(sys.executable).with_name("ray"), "start", "--block", f"--num-cpus={cpus}"]
-        start += [f"--address={self.address}", '--resources={"TPU": 0}', "--num-gpus=0"]
-        start += ["--object-store-memory=200000000", "--min-worker-port=0", "--max-worker-port=0"]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.nodes.append(node := psutil.Popen(start, env=self.env | {"HOME": self._home}, **quiet))
+        start = [sys.executable, "-c", _NODE, self.address, str(cpus)]
+        node = psutil.Popen(start, env=self.env | {"HOME": self._home}, stdin=subprocess.PIPE)
+        self.nodes.append(node)
         self.callback(self.kill_node, node)
         return node
 
@@ -103,12 +113,12 @@ class Cluster(ExitStack):
             for process in [node, *node.children(recursive=True)]:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
-            node.wait()
+            node.communicate()
 
-    def workers(self, node=None):
+    def workers(self, node=None, title="ray::Trainer"):
         found = []
         for parent in [node] if node else self.nodes:
             for process in parent.children(recursive=True):
                 with suppress(psutil.Error):
-                    found += [process] * "".join(process.cmdline()).startswith("ray::Trainer")
+                    found += [process] * "".join(process.cmdline()).startswith(title)
         return found

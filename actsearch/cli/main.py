@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from actsearch.cli.arguments import parse_arguments
@@ -21,7 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         logger.handlers = [_ToStderr()]
         logger.setLevel(logging.DEBUG if args.verbose else logging.INFO)
         module, function = args.handler.split(":")
-        data, text = getattr(import_module(f"actsearch.cli.{module}"), function)(args)
+        with redirect_stdout(sys.stderr):  # Ray prints its warnings there
+            data, text = getattr(import_module(f"actsearch.cli.{module}"), function)(args)
         print(json.dumps(data, indent=2, allow_nan=False) if args.json else text, flush=True)
         return 0
     except BrokenPipeError:  # as in `actsearch top | head`

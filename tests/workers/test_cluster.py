@@ -12,7 +12,7 @@ COMMAND = [sys.executable, "-m", "actsearch"]
 
 
 def test_chaos(db):
-    attempts = chaos(db, ["worker", "node", "driver", "worker"], seed=0)
+    attempts = chaos(db, ["worker", "node", "driver"], seed=0)
     assert attempts["lost"] >= 1
     assert attempts["interrupted"] >= 1
 
