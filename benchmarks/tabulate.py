@@ -1,6 +1,6 @@
 """Train every one-unit function, and the best ones again, into a table that `replay` reads.
 
-python -m benchmarks.tabulate benchmarks/tables/resnet8.toml --shorter 33 100 --data DIR
+python -m benchmarks.tabulate benchmarks/tables/resnet8.toml --data DIR
 """
 
 import argparse
@@ -60,6 +60,7 @@ def main() -> None:
     parser.add_argument("recipe", type=Path, help="a TOML file; the table is written beside it")
     parser.add_argument("--shorter", type=int, nargs="*", default=[], help="steps of other stages")
     parser.add_argument("--again", type=int, default=250, help="functions that get more seeds")
+    parser.add_argument("--sample", type=int, help="functions, drawn at random (default: all)")
     parser.add_argument("--data")
     parser.add_argument("--db", default="tables.db", help="run again with it to resume")
     args = parser.parse_args()
@@ -72,7 +73,7 @@ def main() -> None:
         closing(resources.pool()) as pool,
     ):
         runner, full = Runner(run, pool), settings.steps
-        formulas, stages = functions(runner), [full, *args.shorter]
+        formulas, stages = functions(runner)[: args.sample], [full, *args.shorter]
         scores = train(runner, settings, [(f, steps, 0) for f in formulas for steps in stages])
         formulas.sort(key=lambda formula: -(scores.get((formula, full, 0)) or 0))
         again = [(f, full, seed) for f in formulas[: args.again] for seed in MORE_SEEDS]

@@ -130,13 +130,13 @@ class Runner:
 
     def _lease(self) -> list[Job]:
         jobs: list[Job] = []
-        busy = {wanted.trial_id for wanted in self._running.values()}
-        for wanted in [wanted for wanted in self._wanted.values() if wanted.trial_id not in busy]:
+        busy, known = {wanted.trial_id for wanted in self._running.values()}, []
+        for wanted in (wanted for wanted in self._wanted.values() if wanted.trial_id not in busy):
             if len(self._running) >= self.pool.capacity:
                 break
             row = self.run.trials.get(wanted.trial_id)
             if row.state in FINAL:  # another run has trained it meanwhile
-                self._settle(wanted)
+                known.append(wanted)
             elif attempt := self.run.trials.lease(row):
                 self._running[attempt], first = wanted, wanted.requests[0]
                 # Resuming lines up the old failures, which says nothing about a general cause.
@@ -144,6 +144,8 @@ class Runner:
                     wanted.number, self._started = self._started, self._started + 1
                 trial = Trial(row.text, first.recipe, first.seeds)
                 jobs.append(Job(attempt, trial, self.run.trials.checkpoint(row.id)))
+        for wanted in known:
+            self._settle(wanted)
         return jobs
 
     def _finish(self, attempt: int, outcome: Outcome) -> None:
