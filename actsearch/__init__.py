@@ -4,13 +4,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from actsearch.api import reevaluate, run_search, top
     from actsearch.errors import InputError
-    from actsearch.layers.activation import Activation
+    from actsearch.evaluation.objective.training import Training
+    from actsearch.layers.activation import Activation, param_groups
+    from actsearch.layers.export import export
+    from actsearch.layers.swap.replace import replace_activations
     from actsearch.space.parser import parse
 
-__all__ = ["Activation", "InputError", "parse"]
+__all__ = [
+    "Activation",
+    "InputError",
+    "Training",
+    "export",
+    "param_groups",
+    "parse",
+    "reevaluate",
+    "replace_activations",
+    "run_search",
+    "top",
+]
 
-_HOMES = {"Activation": "layers.activation", "InputError": "errors", "parse": "space.parser"}
+_HOMES = {
+    "Activation": "layers.activation",
+    "InputError": "errors",
+    "Training": "evaluation.objective.training",
+    "export": "layers.export",
+    "param_groups": "layers.activation",
+    "parse": "space.parser",
+    "replace_activations": "layers.swap.replace",
+    **dict.fromkeys(("reevaluate", "run_search", "top"), "api"),
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -68,6 +68,14 @@ class Failed:
     message: str
 
 
+class TimedOut(Failed):
+    """Its worker may still be busy with it, and is replaced."""
+
+    @classmethod
+    def after(cls, seconds: float) -> "TimedOut":
+        return cls(f"stopped at the time-out of {seconds:g} s")
+
+
 @dataclass(frozen=True)
 class Lost:
     """The machine's fault. The trial gets another attempt."""

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 import torch
@@ -6,6 +7,8 @@ from hypothesis import settings
 
 from actsearch.cli import main
 from tests.servers import PostgreSQL
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing ONNX Runtime contacts its makers
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")

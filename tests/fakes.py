@@ -92,7 +92,7 @@ def run_search(
         controller = create_controller(strategy, brief) if named else strategy
         Search(runner, controller, brief, Course(stages)).run(trials, **options)
 
-    drive(db, name, "search", {}, pool, work)
+    drive(db, name, "search", {"metric": "accuracy"}, pool, work)
     return pool
 
 
@@ -106,7 +106,8 @@ def rows(query, db="t.db"):
 def wait_for(condition, seconds=120):
     began = time.monotonic()
     while not (result := condition()):
-        assert (waited := time.monotonic() - began) < seconds, "the condition never came true"
+        waited = time.monotonic() - began
+        assert waited < seconds, "the condition never came true"
         time.sleep(min(0.02 + waited / 10, 0.3))
     return result
 

@@ -5,11 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from actsearch.cli import values
+from actsearch.cli import options, values
 from actsearch.cli.values import whole
 from actsearch.errors import InputError
-from actsearch.space.operators import BINARY, UNARY
-from actsearch.workers.pool import CHECKPOINT_SECONDS
 
 _FORMULA = "such as 'x*sigmoid(beta*x)', or a name such as gelu"
 
@@ -40,19 +38,23 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         metavar="TIME",
         help="start no training after this long, such as 8h",
     )
-    _training(sub)
-    _workers(sub)
-    _database(sub)
+    options.training(sub)
+    options.objective(sub)
+    options.workers(sub)
+    options.database(sub)
 
     sub = command("status", "inspecting", "show a run's progress and health")
-    _run(sub)
+    options.run(sub)
 
     sub = command("top", "inspecting", "list a search's best functions")
-    _run(sub)
+    options.run(sub)
     sub.add_argument("-n", type=whole(1), default=10, help="how many (default 10)")
+    sub.add_argument(
+        "--pareto", action="store_true", help="those that none beats in score and cost"
+    )
 
     sub = command("space", "describing", "count the spellings and functions of a space")
-    _space(sub, "default 1")
+    options.space(sub, "default 1")
 
     sub = command("show", "describing", "describe a formula")
     sub.add_argument("formula", help=_FORMULA)
@@ -60,7 +62,17 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
     sub = command("train", "training", "train one child network, in this process")
     sub.add_argument("formula", help=_FORMULA)
-    _training(sub)
+    options.training(sub)
+    options.objective(sub)
+
+    sub = command("export", "exporting", "write a function as a file that needs only torch")
+    sub.add_argument("formula", nargs="?", help=_FORMULA)
+    sub.add_argument("-o", "--output", metavar="FILE.py", help="default: print it")
+    sub.add_argument("--search", metavar="NAME", help="without a formula, export its best")
+    sub.add_argument(
+        "--learned", action="store_true", help="start from the search's learned values"
+    )
+    options.database(sub)
 
     _reevaluate(command("reevaluate", "studying", "compare finalists with baselines"))
     _calibrate(
@@ -84,7 +96,15 @@ def _strategy(sub: argparse.ArgumentParser, units: str) -> None:
     sub.add_argument(
         "--strategy", help="guided (the default), evolution, ppo, exhaustive or random"
     )
-    _space(sub, units)
+    options.space(sub, units)
+    sub.add_argument(
+        "--require",
+        type=values.words,
+        nargs="+",
+        action=options.Flatten,
+        metavar="A,B",
+        help="of: monotonic, smooth, parameter-free, fp16, cheap",
+    )
     sub.add_argument("--trials", type=whole(1), help="functions to train (default 64)")
     sub.add_argument(
         "--early-stop",
@@ -119,6 +139,7 @@ def _reevaluate(sub: argparse.ArgumentParser) -> None:
     sub.add_argument(
         "-o", "--output", **repeated, metavar="FILE", help="also write .md, .tex, .csv or .json"
     )
+    options.objective(sub)
     _study(sub)
 
 
@@ -145,66 +166,6 @@ def _study(sub: argparse.ArgumentParser) -> None:
         "--file", action="append", default=[], help="formulas, one to a line or in a CSV column"
     )
     sub.add_argument("--dry-run", action="store_true", help="only print the cost")
-    _training(sub, several=True)
-    _workers(sub)
-    _database(sub)
-
-
-def _space(sub: argparse.ArgumentParser, default: str) -> None:
-    sub.add_argument("--units", type=whole(1), help=f"core units in a function ({default})")
-    for option, table in (("--unary", UNARY), ("--binary", BINARY)):
-        sub.add_argument(
-            option,
-            type=values.operators,
-            nargs="+",
-            action=_Flatten,
-            metavar="A,B",
-            help=f"only these, of: {', '.join(table)}",
-        )
-
-
-def _training(sub: argparse.ArgumentParser, several: bool = False) -> None:
-    sub.add_argument(
-        "--recipe",
-        action="append" if several else "store",
-        metavar="NAME_OR_TOML",
-        help="quick (the default), paper, demo, another built-in recipe, or a TOML file",
-    )
-    sub.add_argument("--data", metavar="DIR", help="a CIFAR folder or archive (default: download)")
-    sub.add_argument("--steps", type=whole(1), help="instead of the recipe's")
-    sub.add_argument("--seed", type=whole(0), help="default 0")
-    sub.add_argument("--device", help="cpu, cuda, cuda:1… (default: cuda if there is one)")
-    sub.add_argument("--threads", type=whole(1), help="for each training")
-
-
-def _workers(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument(
-        "--workers",
-        type=whole(0, 10_000),
-        help="Ray workers (default: to fill the cores or cards); 0 trains in this process",
-    )
-    sub.add_argument("--address", help="join this Ray cluster instead of starting one")
-    sub.add_argument(
-        "--checkpoint-every",
-        type=values.seconds,
-        default=CHECKPOINT_SECONDS,
-        metavar="TIME",
-        help="how often a training saves its state (default %(default).0fs)",
-    )
-
-
-def _database(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument(
-        "--db", default="actsearch.db", metavar="URL_OR_PATH", help="default actsearch.db"
-    )
-
-
-def _run(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument("name", nargs="?", help="default: the one that was last active")
-    _database(sub)
-
-
-class _Flatten(argparse.Action):
-    def __call__(self, parser, namespace, lists, option_string=None):  # type: ignore[no-untyped-def]
-        before = getattr(namespace, self.dest) or []
-        setattr(namespace, self.dest, [*before, *(word for words in lists for word in words)])
+    options.training(sub, several=True)
+    options.workers(sub)
+    options.database(sub)

@@ -1,11 +1,11 @@
 """The `search` and `replay` commands."""
 
 from argparse import Namespace
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 
-from actsearch.cli.progress import live, watch_run
-from actsearch.cli.training import machine
+from actsearch.cli.training import machine, wish
 from actsearch.report import text
+from actsearch.report.progress import live, watch_run
 from actsearch.search.launch import launch
 from actsearch.search.plan import SearchOptions
 from actsearch.search.replay import replay_table
@@ -14,9 +14,16 @@ from actsearch.search.results import run_status, top
 
 def search(args: Namespace) -> tuple[object, str]:
     with watch_run(args.seconds) as watch:
-        launch(args.db, args.name, _options(args), machine(args), watch)
+        launch(
+            args.db,
+            args.name,
+            replace(_options(args), wish=wish(args, args.recipe)),
+            machine(args),
+            watch,
+        )
     status = run_status(args.db, args.name)
-    return asdict(status), f"{text.status(status)}\n\n{text.ranking(top(args.db, args.name, 10))}"
+    ranking = text.ranking(top(args.db, args.name, 10), status.settings["metric"])
+    return asdict(status), f"{text.status(status)}\n\n{ranking}"
 
 
 def replay(args: Namespace) -> tuple[object, str]:
@@ -31,4 +38,5 @@ def replay(args: Namespace) -> tuple[object, str]:
 
 
 def _options(args: Namespace) -> SearchOptions:
-    return SearchOptions(**{f.name: getattr(args, f.name, None) for f in fields(SearchOptions)})
+    names = (f.name for f in fields(SearchOptions))
+    return SearchOptions(**{name: getattr(args, name) for name in names if hasattr(args, name)})

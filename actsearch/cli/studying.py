@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from actsearch.cli.progress import watch_run
-from actsearch.cli.training import machine
+from actsearch.cli.training import machine, wish
 from actsearch.errors import InputError
 from actsearch.report import text
+from actsearch.report.progress import watch_run
 from actsearch.report.verdicts import FORMATS, SUFFIXES
 from actsearch.search import calibration, reevaluation
 from actsearch.search.formula_file import read_formulas
@@ -22,12 +22,12 @@ from actsearch.space.parser import parse
 def reevaluate(args: Namespace) -> tuple[object, str]:
     outputs = [_output(Path(name).expanduser(), args.file) for name in args.output]
     options = reevaluation.ReevaluationOptions(
-        formulas=_formulas(args),
+        formulas=[expression.text for expression in _formulas(args)],
         search=args.search,
         top=args.top,
-        baselines=[parse(formula) for formula in args.baseline],
+        baselines=args.baseline,
         recipes=args.recipe or (),
-        steps=args.steps,
+        wish=wish(args, None),
         seeds=args.seeds,
         seed=args.seed or 0,
         rates=args.rates,
@@ -35,7 +35,7 @@ def reevaluate(args: Namespace) -> tuple[object, str]:
     with _venue(args) as (venue, forecasts):
         rows = reevaluation.reevaluate(options, venue)
     if not rows:
-        return asdict(forecasts[0]), _cost(forecasts[0])
+        return asdict(forecasts[0]), text.forecast(forecasts[0])
     for path in outputs:
         path.write_text(FORMATS[SUFFIXES[path.suffix.lower()]](rows) + "\n", encoding="utf-8")
     return [asdict(row) for row in rows], FORMATS[args.format](rows)
@@ -54,7 +54,7 @@ def calibrate(args: Namespace) -> tuple[object, str]:
     with _venue(args) as (venue, forecasts):
         found = calibration.calibrate(options, venue)
     if not found:
-        return asdict(forecasts[0]), _cost(forecasts[0])
+        return asdict(forecasts[0]), text.forecast(forecasts[0])
     return asdict(found), text.calibration(found)
 
 
@@ -69,18 +69,11 @@ def _venue(args: Namespace) -> Iterator[tuple[Venue, list[Forecast]]]:
     def proceed(forecast: Forecast) -> bool:
         forecasts.append(forecast)
         if not args.dry_run:
-            print(_cost(forecast), file=sys.stderr, flush=True)
+            print(text.forecast(forecast), file=sys.stderr, flush=True)
         return not args.dry_run
 
     with watch_run() as watch:
         yield Venue(args.db, machine(args), proceed, watch), forecasts
-
-
-def _cost(forecast: Forecast) -> str:
-    if not forecast.trainings:
-        return f"{forecast.name}: 0 trainings to do, as all are in the database"
-    count = f"{forecast.trainings:,} training{'s' * (forecast.trainings > 1)}"
-    return f"{forecast.name}: {count} to do, in about {text.duration(forecast.seconds)}"
 
 
 def _output(path: Path, inputs: list[str]) -> Path:

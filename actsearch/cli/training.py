@@ -2,13 +2,12 @@
 
 import time
 from argparse import Namespace
-from dataclasses import asdict
 
-from actsearch.cli.progress import live
 from actsearch.errors import ActsearchError
-from actsearch.evaluation.recipes import DEFAULT_RECIPE
+from actsearch.evaluation.recipes import Wish, resolve
 from actsearch.records import Diverged, Scored
 from actsearch.report import text
+from actsearch.report.progress import live
 from actsearch.search.resources import Machine
 from actsearch.search.single import train_once
 from actsearch.space.parser import parse
@@ -20,34 +19,42 @@ def machine(args: Namespace) -> Machine:
     )
 
 
+def wish(args: Namespace, recipe: str | None) -> Wish:
+    settings = dict(args.set) | ({"steps": args.steps} if args.steps else {})
+    options = args.metric, args.minimize, args.gpus, args.timeout
+    return Wish(recipe, args.objective, settings, *options)
+
+
 def train(args: Namespace) -> tuple[object, str]:
-    expression, recipe, seed = parse(args.formula), args.recipe or DEFAULT_RECIPE, args.seed or 0
+    expression, seed = parse(args.formula), args.seed or 0
+    recipe, task = resolve(wish(args, args.recipe))
     wishes = Machine(threads=args.threads, device=args.device, data=args.data)
     began = time.monotonic()
 
     def watch(done: float) -> None:
-        left = (time.monotonic() - began) * (1 - done) / done
+        left = (time.monotonic() - began) * (1 - done) / max(done, 1e-3)
         show(f"{done:.0%} done, {text.duration(left)} left", done)
 
     with live() as show:
-        settings, outcome = train_once(expression, recipe, args.steps, seed, wishes, watch)
+        task, outcome = train_once(expression, task, seed, wishes, watch)
     data = {"formula": expression.text, "outcome": outcome.kind, "seed": seed}
-    shown = {
-        "formula": expression.text,
-        "recipe": f"{recipe}, in {settings.precision}, seed {seed}",
-    }
+    precision = f", in {found}" if (found := task.values().get("precision")) else ""
+    shown = {"formula": expression.text, "recipe": f"{recipe}{precision}, seed {seed}"}
     if isinstance(outcome, Scored):
         data |= {
-            "score": outcome.score,
             **outcome.metrics,
+            "score": outcome.score,
             **outcome.artifacts,
             "curve": outcome.curve,
         }
-        shown["score"] = f"{text.percent(outcome.score)} validation accuracy"
+        shown["score"] = (
+            f"{text.score(outcome.score, task.score_name)} validation {task.score_name}"
+        )
     elif isinstance(outcome, Diverged):
-        data |= {"score": None, "message": outcome.message, **outcome.metrics}
+        data |= {**outcome.metrics, "score": None, "message": outcome.message}
         shown["diverged"] = outcome.message
     else:
         raise ActsearchError(f"the training failed: {outcome.message}")
-    shown["time"] = f"{data['train_s']:.1f} s, {data['step_ms']:.1f} ms a step"
-    return data | {"recipe": asdict(settings)}, text.fields(shown)
+    step = f", {data['step_ms']:.1f} ms a step" if data.get("step_ms") else ""
+    shown["time"] = f"{data['train_s']:.1f} s{step}"
+    return data | {"recipe": task.values()}, text.fields(shown)

@@ -1,10 +1,15 @@
 """Read the values of options."""
 
 import re
+import tomllib
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from typing import Any, TypeVar
 
-_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+from actsearch.errors import InputError
+from actsearch.search.option_values import name_of, seconds_of
+
+T = TypeVar("T")
 
 
 def whole(lowest: int, highest: int = 2**31 - 1) -> Callable[[str], int]:
@@ -16,17 +21,6 @@ def whole(lowest: int, highest: int = 2**31 - 1) -> Callable[[str], int]:
     return read
 
 
-def seconds(text: str) -> float:
-    """Seconds, or a duration such as `90m` or `1h30m`."""
-    part = r"([0-9]+(?:\.[0-9]+)?)\s*(min|[smhd])\s*"
-    words = text.strip().lower()
-    words += "s" * bool(re.fullmatch(r"[0-9.]+", words))
-    total = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, words))
-    if not total or re.sub(part, "", words):
-        raise ArgumentTypeError(f"{text!r} is not a duration such as 90s, 45m, 8h or 1h30m")
-    return total
-
-
 def numbers(text: str) -> list[float]:
     try:
         return [float(word) for word in text.split(",")]
@@ -34,12 +28,42 @@ def numbers(text: str) -> list[float]:
         raise ArgumentTypeError(f"{text!r} is not a list such as 0.03,0.1,0.3") from None
 
 
-def operators(text: str) -> list[str]:
-    """Split at the commas that are not inside brackets."""
-    return [word for word in re.split(r",(?![^(]*\))", text) if word.strip()]
+def words(text: str) -> list[str]:
+    """Split at the commas that are neither inside brackets nor between starting values."""
+    pieces: list[str] = []
+    for piece in text.split(","):
+        if pieces and (
+            pieces[-1].count("(") > pieces[-1].count(")") or re.match(r"\s*\w+\s*=", piece)
+        ):
+            pieces[-1] += f",{piece}"
+        else:
+            pieces.append(piece)
+    return [piece for piece in pieces if piece.strip()]
 
 
-def name(text: str) -> str:
-    if not text.strip() or not text.isprintable() or len(text) > 200:
-        raise ArgumentTypeError("a name is 1 to 200 printable characters")
-    return text
+def setting(text: str) -> tuple[str, Any]:
+    """A value is read as in a recipe file, and is text if it is nothing else."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals):
+        raise ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    spelled = re.sub(r"^(-?)\.(?=[0-9])", r"\g<1>0.", value)
+    try:
+        read = tomllib.loads(f"v = {spelled.lower() if value in ('True', 'False') else spelled}")[
+            "v"
+        ]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return key, value
+    return key, read if isinstance(read, int | float | str | list | dict) else value  # not a date
+
+
+def _for_argparse(read: Callable[[str], T]) -> Callable[[str], T]:
+    def wrapped(text: str) -> T:
+        try:
+            return read(text)
+        except InputError as error:
+            raise ArgumentTypeError(error) from None
+
+    return wrapped
+
+
+seconds, name = _for_argparse(seconds_of), _for_argparse(name_of)

@@ -9,6 +9,7 @@ from actsearch.db import drivers
 from actsearch.db.schema import answers, attempts, formulas, proposals, runs, trials
 from actsearch.db.trials import FINAL
 from actsearch.errors import InputError, unknown
+from actsearch.records import Recipe
 
 _STATES = ("scored", "diverged", "failed", "lost", "running", "pending")
 _ANSWERED = (
@@ -59,11 +60,13 @@ def find_run(connection: sa.Connection, name: str | None, kind: str | None = Non
 
 def ranking(connection: sa.Connection, run: sa.Row, count: int) -> list[Ranked]:
     """The `count` best candidates, and the references wherever they rank, at the last stage."""
+    sign = Recipe("", run.settings.get("resolved", {})).sign
+    merit = sign * trials.c.score
     results = (
         sa.select(formulas.c.text, trials.c.score, formulas.c.function_id)
         .select_from(_ANSWERED)
         .where(proposals.c.run_id == run.id, answers.c.slot == "")
-        .order_by(trials.c.score.desc().nulls_last(), proposals.c.id)
+        .order_by(merit.desc().nulls_last(), proposals.c.id)
     )
     references = connection.execute(
         results.where(proposals.c.reference, trials.c.state.in_(FINAL))
@@ -76,20 +79,28 @@ def ranking(connection: sa.Connection, run: sa.Row, count: int) -> list[Ranked]:
     # A reference comes first among equal scores: a candidate has to beat it.
     listed = [(row, True) for row in references]
     listed += [(row, False) for row in connection.execute(candidates.limit(count))]
-    listed.sort(key=lambda pair: (pair[0].score is None, -(pair[0].score or 0)))
+    listed.sort(key=lambda pair: (pair[0].score is None, -sign * (pair[0].score or 0)))
     ranked: list[Ranked] = []
     shown = 0
     for row, reference in listed:
         shown += not reference
         hidden = 0
         if reference and shown == count:
-            better = (
-                candidates if row.score is None else candidates.where(trials.c.score > row.score)
-            )
+            better = candidates if row.score is None else candidates.where(merit > sign * row.score)
             total = sa.select(sa.func.count()).select_from(better.order_by(None).subquery())
             hidden = connection.execute(total).scalar_one() - shown
         ranked.append(Ranked(len(ranked) + 1 + hidden, row.text, row.score, reference))
     return ranked
+
+
+def artifacts(connection: sa.Connection, run: sa.Row, formula: str) -> dict[str, Any]:
+    """Of the formula's full training in a search; empty if this spelling has had none."""
+    query = sa.select(trials.c.artifacts).select_from(_ANSWERED)
+    own = trials.c.formula_id == formulas.c.id, formulas.c.text == formula
+    return (
+        connection.scalar(query.where(proposals.c.run_id == run.id, answers.c.slot == "", *own))
+        or {}
+    )
 
 
 def status(connection: sa.Connection, run: sa.Row) -> Status:

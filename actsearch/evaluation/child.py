@@ -12,7 +12,7 @@ from actsearch.evaluation.data.batches import Batches, Images, Split
 from actsearch.evaluation.models.build import build_model
 from actsearch.evaluation.optimizer import FlatSGD
 from actsearch.evaluation.settings import Settings
-from actsearch.layers.activation import Activation
+from actsearch.layers.activation import Activation, learned_parameters
 from actsearch.layers.site import Site
 from actsearch.records import Seeds
 from actsearch.space.expression import Expression
@@ -71,7 +71,4 @@ class Child:
     def learned_parameters(self) -> dict[str, list[float]]:
         """For each of the function's parameters, its median at each site."""
         layers = [layer for layer in self.model.modules() if isinstance(layer, Activation)]
-        return {
-            name: [round(getattr(layer, name).nan_to_num().median().item(), 4) for layer in layers]
-            for name in self.expression.parameters
-        }
+        return learned_parameters(layers)

@@ -1,17 +1,16 @@
-"""The evaluator of image recipes, and how a recipe is completed for this machine and data."""
+"""The evaluator of image recipes."""
 
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 import torch
 
-from actsearch.errors import ActsearchError, InputError
+from actsearch.errors import ActsearchError
 from actsearch.evaluation import hardware
 from actsearch.evaluation.child import DTYPES, Child
-from actsearch.evaluation.data.batches import Images, training_size
+from actsearch.evaluation.data.batches import Images
 from actsearch.evaluation.data.dataset import Dataset
 from actsearch.evaluation.graph import capture
 from actsearch.evaluation.models.build import residual_adds
@@ -21,15 +20,6 @@ from actsearch.layers.check import check_kernels
 from actsearch.records import Context, Outcome, Seeds, Trial
 from actsearch.space.expression import Expression
 from actsearch.space.parser import parse
-
-
-def complete(settings: Settings, dataset: Dataset, fast: Callable[[], str]) -> Settings:
-    """Pin all that the user left open and that a score depends on. `fast` is a precision."""
-    available = training_size(len(dataset.train_labels), settings.validation)
-    if settings.batch_size > available:
-        raise InputError(f"batch_size is {settings.batch_size}, but only {available} images train")
-    precision = fast() if settings.precision == "auto" else settings.precision
-    return replace(settings, precision=precision, data_hash=dataset.hash, numerics=NUMERICS)
 
 
 def prepare(expression: Expression, settings: Settings, seeds: Seeds, images: Images) -> Child:
@@ -85,10 +75,7 @@ class ImageEvaluator:
         torch.backends.cudnn.benchmark = True
         torch.set_flush_denormal(True)  # a denormal costs about a hundred cycles on some CPUs
         try:
-            yield
-        except RuntimeError as error:
-            if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
-                raise MemoryError(str(error)) from None
-            raise
+            with hardware.memory_errors():
+                yield
         finally:
             torch.set_flush_denormal(False)

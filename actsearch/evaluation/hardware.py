@@ -4,16 +4,15 @@ import ctypes
 import math
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import torch
 
 from actsearch.errors import InputError
-from actsearch.evaluation.settings import Settings
 from actsearch.layers.cpu.target import host
-
-CHILDREN_PER_CARD = 4  # while some compile their kernels, the others keep the card busy
 
 _CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
@@ -60,14 +59,15 @@ def visible_cards(device: torch.device) -> list[str]:
     return cards if device.index is None else cards[device.index : device.index + 1]
 
 
-def card_share(settings: Settings) -> float:
-    """A child of up to twice the size of `paper`'s shares a card; a larger one fills it alone."""
-
-    def size(s: Settings) -> float:
-        return s.depth * s.width * s.batch_size * s.resolution**2
-
-    small = size(settings) <= 2 * size(Settings())
-    return settings.card_share or (1 / CHILDREN_PER_CARD if small else 1)
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """Torch raises RuntimeError when it runs out of memory."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
+            raise MemoryError(str(error)) from None
+        raise
 
 
 def fast_precision(device: torch.device) -> str:

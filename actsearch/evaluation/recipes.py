@@ -1,11 +1,16 @@
 """The built-in recipes, and users' own in TOML."""
 
 import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from actsearch.errors import InputError, unknown
-from actsearch.evaluation.settings import Settings, checked
+from actsearch.evaluation.objective.task import Objective
+from actsearch.evaluation.settings import Settings
+from actsearch.evaluation.task import Task
+from actsearch.records import Recipe
 from actsearch.textfile import read_text
 
 DEFAULT_RECIPE = "quick"
@@ -69,28 +74,82 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
-def load_settings(source: str, steps: int | None = None) -> Settings:
-    """`source` is a built-in recipe's name or the path of a TOML file."""
-    overrides = {} if steps is None else {"steps": steps}
+_TASKS: dict[str, type[Task]] = {task.kind: task for task in (Settings, Objective)}
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What a user asks to have trained. None is as in the recipe."""
+
+    recipe: str | None = None  # a built-in one's name, or the path of a TOML file
+    objective: str | Callable | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    metric: str | None = None
+    minimize: bool | None = None
+    gpus: float | None = None
+    timeout: float | None = None
+
+
+def stored_task(saved: Mapping[str, Any]) -> Task:
+    return _TASKS[saved["task"]].of(Recipe(saved["task"], saved["resolved"]), saved["extras"])
+
+
+def resolve(wish: Wish, before: Task | None = None, label: str | None = None) -> tuple[str, Task]:
+    """A name and the task. What the wish leaves open is as in `before`, which had that `label`."""
+    if wish.recipe and wish.objective:
+        raise InputError("give a recipe or an objective, not both")
+    task: Task
+    if wish.objective or (isinstance(before, Objective) and not wish.recipe):
+        task = (before if isinstance(before, Objective) else Objective()).running(wish.objective)
+        label = task.name
+    elif wish.recipe or not (before and label):
+        task = load_recipe(label := wish.recipe or DEFAULT_RECIPE)
+    else:
+        task = before
+    return label, _granted(task, wish)
+
+
+def load_recipe(source: str) -> Task:
     if source in RECIPES:
-        return checked(RECIPES[source] | overrides)
+        return Settings().changed(RECIPES[source])
     path = Path(source).expanduser()
     if not (path.suffix or path.is_file()):
         raise unknown("recipe", source, RECIPES)
     text = read_text(path, MAX_FILE_BYTES)
     try:
-        return checked(_values(text) | overrides)
+        return _from_file(tomllib.loads(text), path.parent)
     except RecursionError:
         raise InputError(f"{source}: values are nested too deeply") from None
     except (ValueError, OverflowError) as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def _values(text: str) -> dict[str, Any]:
-    values = tomllib.loads(text)
+def load_settings(source: str, steps: int | None = None) -> Settings:
+    """The recipe of a built-in model."""
+    if not isinstance(task := load_recipe(source), Settings):
+        raise InputError(f"{source} names an objective, where a built-in model is needed")
+    return task.changed({} if steps is None else {"steps": steps})
+
+
+def _from_file(values: dict[str, Any], folder: Path) -> Task:
     if not values:
         raise InputError("the file has no settings")
-    base = str(values.pop("base", "paper")).lower()
-    if base not in RECIPES:
+    options = {key: values.pop(key, None) for key in ("metric", "minimize", "gpus", "timeout")}
+    task: Task
+    if "objective" in values:
+        place = str(values.pop("objective"))
+        task = Objective().running(str(folder / place) if ".py:" in place else place)
+    elif (base := str(values.pop("base", "paper")).lower()) in RECIPES:
+        task = load_recipe(base)
+    else:
         raise unknown("base recipe", base, RECIPES)
-    return RECIPES[base] | values
+    return _granted(task, Wish(settings=values, **options))
+
+
+def _granted(task: Task, wish: Wish) -> Task:
+    task = task.changed(wish.settings).needing(wish.gpus, wish.timeout)
+    if isinstance(task, Objective):
+        return task.scored_by(wish.metric, wish.minimize)
+    if wish.metric or wish.minimize or task.gpus > 1:
+        raise InputError("metric, minimize and several GPUs are for an objective of your own")
+    return task

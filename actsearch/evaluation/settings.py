@@ -1,14 +1,18 @@
 """The settings of an image-classification recipe."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
 
 from actsearch.errors import InputError, unknown
-from actsearch.records import Recipe
+from actsearch.evaluation.data.dataset import Dataset
+from actsearch.evaluation.data.sources import load_dataset, own_dataset
+from actsearch.evaluation.task import Data, Task
+from actsearch.records import Evaluator
 
-TASK = "images"
+FEWEST_STEPS = 20  # in a stage of early stopping
+CHILDREN_PER_CARD = 4  # while some compile their kernels, the others keep the card busy
 NUMERICS = 1  # raise it with any change that makes new scores incomparable with stored ones
 
 # A family's depth is `layers`·n + `extra` for n blocks in each of its three stages.
@@ -22,11 +26,11 @@ DEPTHS = {
 }
 _SYMMETRIC = ("resnet", "preact", "bottleneck", "wide", "densenet", "densenet-bc")
 _CHOICES = {
-    "dataset": ("cifar10", "cifar100", "digits"),
+    "dataset": ("cifar10", "cifar100", "digits", "own"),
     "model": tuple(DEPTHS),
     "init": ("he", "lecun"),
     "precision": ("auto", "bf16", "fp32"),
-    "resolution": (8, 16, 32),
+    "resolution": (8, 16, 32, 64, 128),
 }
 _RANGES = {
     "validation": (0.001, 0.9),
@@ -40,14 +44,15 @@ _RANGES = {
     "weight_decay": (0, 1),
     "warmup": (0, 1),
     "decay": (0, 1),
-    "card_share": (0.01, 1),
 }
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
-@dataclass(frozen=True)
-class Settings:
+@dataclass(frozen=True, eq=False)
+class Settings(Task):
     """The defaults are the `paper` recipe. Stored recipes omit them, so they must never change."""
+
+    kind: ClassVar[str] = "images"
 
     dataset: str = "cifar10"
     resolution: int = 32
@@ -68,24 +73,10 @@ class Settings:
     milestones: tuple[float, ...] = ()  # where the rate is multiplied by `decay`; none is cosine
     decay: float = 0.1
     precision: str = "auto"
-    card_share: float = 0.0  # of a GPU that a trial needs; it changes no score, so is not hashed
     # Filled in by the product.
     test: bool = False
     data_hash: str = ""
     numerics: int = 0
-
-    @classmethod
-    def of(cls, recipe: Recipe) -> "Settings":
-        stored = dict(recipe.settings)
-        stored["milestones"] = tuple(stored.get("milestones", ()))
-        return cls(**stored)
-
-    def recipe(self) -> Recipe:
-        changed = {k: v for k, v in asdict(self).items() if v != getattr(Settings, k)}
-        changed.pop("card_share", None)
-        if self.milestones:
-            changed["milestones"] = list(self.milestones)
-        return Recipe(TASK, changed)
 
     @property
     def blocks(self) -> int:
@@ -97,6 +88,75 @@ class Settings:
         """Whether f(x) and -f(-x) train alike. Max-pooling or a one-sided start would break it."""
         return self.model in _SYMMETRIC
 
+    @property
+    def share(self) -> float:
+        """A child of up to twice the size of `paper`'s shares a card."""
+
+        def size(s: Settings) -> float:
+            return s.depth * s.width * s.batch_size * s.resolution**2
+
+        return self.gpus or (1 / CHILDREN_PER_CARD if size(self) <= 2 * size(Settings()) else 1)
+
+    @property
+    def architecture(self) -> str:
+        return f"{self.model} {self.depth} {self.width}"
+
+    @property
+    def tuning(self) -> tuple[float, str]:
+        return self.learning_rate, self.init
+
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        return _consistent(replace(self, **{k: _checked(k, v) for k, v in values.items()}))
+
+    def shortened(self, share: float) -> Self | None:
+        steps = round(self.steps * share)
+        return replace(self, steps=steps) if steps >= FEWEST_STEPS else None
+
+    def for_selu(self) -> list[Self]:
+        return [replace(self, init=str(init)) for init in _CHOICES["init"]]
+
+    def tested(self) -> Self:
+        return replace(self, test=True)
+
+    def evaluator(self, device: str, threads: int) -> Evaluator:
+        from actsearch.evaluation.evaluator import ImageEvaluator
+
+        return ImageEvaluator(device, threads)
+
+    def estimate(self, data: Dataset, device: str, threads: int) -> float:
+        from actsearch.evaluation.evaluator import ImageEvaluator
+
+        return ImageEvaluator(device, threads).estimate(self, data)
+
+    def load(self, place: Any, loaded: dict[Any, Data]) -> Data:
+        key = self.dataset, self.resolution
+        if key not in loaded and (own := own_dataset(place, self.resolution)):
+            loaded[key] = own
+        if key not in loaded and self.dataset not in loaded:
+            loaded[self.dataset] = load_dataset(self.dataset, place)
+        return loaded.get(key) or loaded[self.dataset]
+
+    def completed(self, data: Dataset, fast: Callable[[], str]) -> Self:
+        available = data.training_size(self.validation)
+        if self.batch_size > available:
+            raise InputError(f"batch_size is {self.batch_size}, but only {available} images train")
+        if self.resolution > (side := data.train_images.shape[-1]):
+            raise InputError(f"resolution is {self.resolution}, but the images are {side} wide")
+        precision = fast() if self.precision == "auto" else self.precision
+        pins = {"dataset": "own" if data.own else self.dataset, "precision": precision}
+        return replace(self, **pins, data_hash=data.hash, numerics=NUMERICS)  # type: ignore[arg-type]
+
+    def pinned_like(self, earlier: Task) -> Self:
+        if not isinstance(earlier, Settings):
+            return self
+        return replace(
+            self,
+            dataset="own" if earlier.dataset == "own" else self.dataset,
+            precision=earlier.precision if self.precision == "auto" else self.precision,
+            data_hash=earlier.data_hash,
+            numerics=earlier.numerics,
+        )
+
     def rate(self, step: int) -> float:
         warm = (step + 1) / max(1, round(self.warmup * self.steps))
         if self.milestones:
@@ -107,13 +167,13 @@ class Settings:
 
 
 USER_SETTINGS = tuple(
-    f.name for f in fields(Settings) if f.name not in ("test", "data_hash", "numerics")
+    f.name
+    for f in fields(Settings)
+    if f.compare and f.name not in ("test", "data_hash", "numerics")
 )
 
 
-def checked(values: Mapping[str, Any]) -> Settings:
-    """Settings from a user's values, or an error that names the one at fault."""
-    settings = Settings(**{name: _checked(name, value) for name, value in values.items()})
+def _consistent(settings: Any) -> Any:
     layers, extra = DEPTHS[settings.model]
     if settings.blocks < 1 or settings.depth != layers * settings.blocks + extra:
         examples = ", ".join(str(layers * n + extra) for n in (1, 2, 3))

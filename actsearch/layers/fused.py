@@ -11,6 +11,7 @@ from torch.autograd.function import once_differentiable
 
 from actsearch.layers import passes
 from actsearch.layers.cpu.kernel import Kernel
+from actsearch.layers.cpu.planes import PlanarKernel
 from actsearch.layers.elementary import expansions
 from actsearch.layers.passes import Form
 from actsearch.space.expression import Expression
@@ -36,7 +37,7 @@ class _Launcher:
     def __init__(
         self, define: Callable, kind: str, dtype: torch.dtype, form: Form, *args: object
     ) -> None:
-        self.kernel: Callable[[int, int, dict[str, Tensor]], None]
+        self.kernel: Callable[..., None]
         rules, args = expansions(form.coarse), (form, *args)
         if kind == "triton":
             from actsearch.layers.gpu import kernel as gpu
@@ -44,18 +45,18 @@ class _Launcher:
             rules = {op: rule for op, rule in rules.items() if op not in gpu.NATIVE}
             self.kernel = gpu.Kernel(work := passes.trace(define, args, rules))
         else:
-            self.kernel = Kernel(work := passes.trace(define, args, rules), dtype)
+            generate = PlanarKernel if kind == "planar" else Kernel
+            self.kernel = generate(work := passes.trace(define, args, rules), dtype)
         self._outputs = [(name, passes.role(name) == "stream") for name in work.outputs]
 
-    def __call__(self, operands: dict[str, Tensor]) -> None:
+    def __call__(self, operands: dict[str, Tensor], channels: int, *plane: int) -> None:
         x = operands["x"]
-        channels = x.shape[1]
         for name, is_stream in self._outputs:
             if name not in operands:
                 operands[name] = (
                     torch.empty_like(x) if is_stream else x.new_empty(channels, dtype=torch.float32)
                 )
-        self.kernel(x.numel(), channels, operands)
+        self.kernel(x.numel(), channels, *plane, operands)
 
 
 # Room for a few candidates' kernels. Older ones are freed, so a long search does not grow.
@@ -64,7 +65,7 @@ launcher = lru_cache(maxsize=48)(_Launcher)
 
 def _run(define: Callable, operands: dict[str, Tensor], *args: object) -> None:
     x = operands["x"]
-    launcher(define, backend(x.device), x.dtype, *args)(operands)
+    launcher(define, backend(x.device), x.dtype, *args)(operands, x.shape[1])
 
 
 def dense(tensor: Tensor) -> Tensor:

@@ -74,7 +74,8 @@ class Site(nn.Module):
             z = F.batch_norm(
                 z, *statistics, self.weight, self.bias, self.training, MOMENTUM, EPSILON
             )
-        return self.activation(z + skip if skip is not None and add == "after" else z), total
+        z = z + skip if skip is not None and add == "after" else z
+        return self.activation.plain(z), total
 
 
 SiteFactory = Callable[[int], Site]  # from the number of channels

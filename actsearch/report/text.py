@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from actsearch.db.queries import Ranked, Status
     from actsearch.search.calibration import Calibration
     from actsearch.search.replay import Replay
+    from actsearch.search.study import Forecast
 
 _MAX_LISTED = 16
 
@@ -41,18 +42,39 @@ def percent(score: float | None) -> str:
     return "diverged" if score is None else f"{100 * score:.2f}%"
 
 
-def ranking(entries: Sequence["Ranked"]) -> str:
+def score(value: float | None, metric: str) -> str:
+    fraction = value is None or (metric == "accuracy" and 0 <= value <= 1)
+    return percent(value) if fraction else f"{value:.5g}"
+
+
+def forecast(cost: "Forecast") -> str:
+    if not cost.trainings:
+        return f"{cost.name}: 0 trainings to do, as all are in the database"
+    count = f"{cost.trainings:,} training{'s' * (cost.trainings > 1)} to do"
+    return f"{cost.name}: {count}" + (
+        f", in about {duration(cost.seconds)}" if cost.seconds else ""
+    )
+
+
+def ranking(entries: Sequence["Ranked"], metric: str) -> str:
     if not entries:
         return "Nothing has been scored yet."
+    extra = ["ns/value"] * hasattr(entries[0], "cost")
     rows = [
-        (entry.rank, percent(entry.score), entry.formula + "  (reference)" * entry.reference)
+        (
+            entry.rank,
+            score(entry.score, metric),
+            *(f"{vars(entry)['cost']:.2f}" for _ in extra),
+            entry.formula + "  (reference)" * entry.reference,
+        )
         for entry in entries
     ]
     caveat = (
-        "Validation accuracy from one seed: close scores are noise, and the best is inflated.\n"
+        "Validation scores from one seed: close ones are noise, and the best is inflated.\n"
         "`actsearch reevaluate` trains the best again on fresh seeds, and gives a verdict."
     )
-    return f"{table([('rank', 'score', 'formula'), *rows], right=(0, 1))}\n\n{caveat}"
+    header = "rank", metric, *extra, "formula"
+    return f"{table([header, *rows], right=range(len(header) - 1))}\n\n{caveat}"
 
 
 def status(run: "Status") -> str:
@@ -60,18 +82,20 @@ def status(run: "Status") -> str:
     summary: dict[str, object] = {run.kind: run.name}
     summary["state"] = f"{run.state}, in {run.driver}" if run.driver else run.state
     if run.kind == "search":
+        precision = settings["resolved"].get("precision")
         budget = f" of {settings['trials']}" if settings["trials"] else ""
         stopped = f", of which {run.stopped} stopped early" if run.stopped else ""
         summary |= {
             "strategy": "{strategy}, {units}-unit functions, seed {seed}".format(**settings),
-            "recipe": f"{settings['recipe']}, in {settings['resolved'].get('precision')}",
+            "recipe": settings["recipe"] + (f", in {precision}" if precision else ""),
+            "required": ", ".join(settings["require"]),
             "trained": f"{run.trained}{budget} functions{stopped}",
             "proposed": f"{run.proposed}, of which {run.screened} screened",
         }
     summary |= {
         "trials": ", ".join(f"{count} {state}" for state, count in run.counts.items() if count),
         "time": duration(run.seconds),
-        "best": run.best and f"{percent(run.best.score)}  {run.best.formula}",
+        "best": run.best and f"{score(run.best.score, settings['metric'])}  {run.best.formula}",
         "retries": run.retries or None,
     }
     for label, error in zip(("last error", "before that", "and before"), run.errors, strict=False):

@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from actsearch.report import text
 from actsearch.search.statistics import MAX_SEEDS
-from actsearch.search.verdict import Row
+from actsearch.search.verdict import ACCURACY, Row
 from actsearch.space.parser import parse
 
 Table = tuple[str, list[list[str]]]  # a caption, and the rows under their header
@@ -29,14 +29,20 @@ def tables(rows: Sequence[Row], function: Style = str, plain: Style = str) -> li
     seeds, rates = len(rows[0].scores), len({(row.learning_rate, row.init) for row in rows}) > 1
 
     medians = [["function", *map(plain, recipes)]]
-    medians += [[function(k), *(f"{100 * r.median:.1f}" for r in v)] for k, v in by_label.items()]
+    medians += [
+        [function(k), *(_figure(r, r.median, ".1") or "diverged" for r in v)]
+        for k, v in by_label.items()
+    ]
     verdicts = [["function", "recipe", "median", "spread", "against", "difference", "interval"]]
     verdicts[0] += ["rate"] * rates + ["verdict"]
     for row in sorted(rows, key=lambda row: recipes.index(row.recipe)):
-        interval = f"{_points(row.low, '+')} to {_points(row.high, '+')}" * (row.low is not None)
-        cells = [plain(row.recipe), _points(row.median), _points(row.spread)]
-        cells += [function(row.against) if row.against else "", _points(row.difference, "+")]
-        rate = f"{row.learning_rate:g}" + f", {row.init}" * (row.init != "he")
+        low, high, difference = (
+            _figure(row, v, "+.2") for v in (row.low, row.high, row.difference)
+        )
+        interval = low and f"{low} to {high}"
+        cells = [plain(row.recipe), _figure(row, row.median), _figure(row, row.spread)]
+        cells += [function(row.against) if row.against else "", difference]
+        rate = f"{row.learning_rate or 0:g}" + f", {row.init}" * (row.init not in ("he", ""))
         verdicts.append([function(row.label), *cells, interval, *[rate] * rates, _verdict(row)])
     signs = [["function", "baseline", "wins/ties/losses", "p"]]
     signs += [
@@ -45,16 +51,20 @@ def tables(rows: Sequence[Row], function: Style = str, plain: Style = str) -> li
         for r in row.across_models
         if r.wins + r.ties + r.losses > 1
     ]
+    names = dict.fromkeys(row.metric for row in rows)
+    metrics = " and ".join("Test accuracy in percent" if n == ACCURACY else n for n in names)
     listed = [
-        (f"Test accuracy in percent, median of {seeds} seed{'s' * (seeds > 1)}", medians),
-        ("Paired with the best baseline, in points; the intervals hold together at 95%", verdicts),
+        (f"{metrics}, median of {seeds} seed{'s' * (seeds > 1)}", medians),
+        ("Paired with the best baseline; the intervals hold together at 95%", verdicts),
         ("Across types of model, with a one-sided sign test", signs),
     ]
     return [(plain(caption), table) for caption, table in listed if len(table) > 1]
 
 
-def _points(value: float | None, sign: str = "") -> str:
-    return "" if value is None else f"{100 * value:{sign}.2f}"
+def _figure(row: Row, value: float | None, form: str = ".2") -> str:
+    if value is None:
+        return ""
+    return f"{100 * value:{form}f}" if row.metric == ACCURACY else f"{value:{form[:-1]}4g}"
 
 
 def _verdict(row: Row) -> str:

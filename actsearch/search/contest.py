@@ -1,11 +1,11 @@
 """Train functions × recipes × seeds, each function first tuned as far as the others are."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from actsearch.db.trials import FINAL
 from actsearch.errors import ActsearchError
-from actsearch.evaluation.settings import Settings
+from actsearch.evaluation.task import Task
 from actsearch.records import Seeds
 from actsearch.search.catalogue import Formula
 from actsearch.search.runner import Answer, Request, Runner
@@ -23,7 +23,7 @@ _TUNING = 0  # a replica of its own, so that its luck does not carry into the ve
 @dataclass(frozen=True)
 class Rules:
     entrants: Sequence[Entrant]
-    recipes: dict[str, Settings]  # by the user's name for each
+    recipes: Mapping[str, Task]  # by the user's name for each
     seeds: dict[str, int]  # how many, by recipe
     seed: int = 0  # which ones
     rates: Sequence[float] = ()
@@ -36,10 +36,10 @@ class Cell:
 
     entrant: Entrant
     recipe: str
-    settings: Settings  # once tuned, with the chosen rate and initialisation
+    settings: Task  # once tuned, with the chosen rate and initialisation
     proposal: int
     formula: Formula
-    tried: dict[Settings, Answer | None] = field(default_factory=dict)
+    tried: dict[Task, Answer | None] = field(default_factory=dict)
     finals: dict[int, Answer | None] = field(default_factory=dict)  # by replica, from 1
     widenings: int = 0
 
@@ -53,7 +53,7 @@ class Contest:
 
     def __init__(self, runner: Runner, rules: Rules) -> None:
         self._runner, self.rules = runner, rules
-        self._asked: dict[tuple[int, str], tuple[Cell, Settings, int]] = {}
+        self._asked: dict[tuple[int, str], tuple[Cell, Task, int]] = {}
         self._answered = 0
         self.cells: list[Cell] = []
         with runner.run.transaction():
@@ -86,26 +86,26 @@ class Contest:
 
     def _begin(self, cell: Cell) -> None:
         selu = self.rules.verdict and identity(parse(cell.formula.text)) == identity(parse("selu"))
-        inits = ("he", "lecun") if selu else (cell.settings.init,)
-        rates = self.rules.rates or [cell.settings.learning_rate]
-        options = [replace(cell.settings, learning_rate=r, init=i) for r in rates for i in inits]
-        if self.rules.rates or selu:
+        options = cell.settings.for_selu() if selu else [cell.settings]
+        if rates := self.rules.rates:
+            options = [task.changed({"learning_rate": rate}) for rate in rates for task in options]
+        if rates or len(options) > 1:
             self._tune(cell, options)
         else:
             self._confirm(cell, options[0])
 
-    def _tune(self, cell: Cell, options: Sequence[Settings]) -> None:
+    def _tune(self, cell: Cell, options: Sequence[Task]) -> None:
         for settings in options:
             cell.tried[settings] = None
             self._ask(cell, settings, _TUNING)
 
-    def _confirm(self, cell: Cell, settings: Settings) -> None:
-        cell.settings = replace(settings, test=self.rules.verdict)
+    def _confirm(self, cell: Cell, settings: Task) -> None:
+        cell.settings = settings.tested() if self.rules.verdict else settings
         for replica in range(1, self.rules.seeds[cell.recipe] + 1):
             cell.finals[replica] = None
             self._ask(cell, cell.settings, replica)
 
-    def _ask(self, cell: Cell, settings: Settings, replica: int) -> None:
+    def _ask(self, cell: Cell, settings: Task, replica: int) -> None:
         seed = FRESH_SEEDS + (self.rules.seed * (MAX_SEEDS + 1) + replica) % FRESH_SEEDS
         recipe = settings.recipe()
         slot = f"{cell.recipe} {recipe.hash[:16]} {seed}"
@@ -125,13 +125,13 @@ class Contest:
                     self._choose(cell)
 
     def _choose(self, cell: Cell) -> None:
-        scores = {s: a.score for s, a in cell.tried.items() if a and a.score is not None}
-        lowest = min(settings.learning_rate for settings in cell.tried)
-        at_lowest = [settings for settings in cell.tried if settings.learning_rate == lowest]
+        sign = cell.settings.recipe().sign
+        scores = {s: sign * a.score for s, a in cell.tried.items() if a and a.score is not None}
+        lowest = min(settings.tuning[0] or 0 for settings in cell.tried)
+        at_lowest = [settings for settings in cell.tried if settings.tuning[0] == lowest]
         if scores or not self.rules.rates or cell.widenings == WIDENINGS:
             self._confirm(cell, max(scores, key=scores.__getitem__, default=at_lowest[0]))
         else:
             cell.widenings += 1
-            self._tune(
-                cell, [replace(s, learning_rate=float(f"{lowest / 3:.2g}")) for s in at_lowest]
-            )
+            lower = {"learning_rate": max(1e-8, float(f"{lowest / 3:.2g}"))}
+            self._tune(cell, [settings.changed(lower) for settings in at_lowest])

@@ -7,14 +7,7 @@ import heapq
 from bisect import bisect_left, insort
 
 REDUCTION = 3  # one in this many goes on, to a stage this many times as long
-STAGES = 3
-FEWEST_STEPS = 20
-
-
-def stage_steps(steps: int) -> list[int]:
-    """The length of each stage, the full one last."""
-    shorter = [round(steps / REDUCTION**k) for k in reversed(range(1, STAGES))]
-    return [*(length for length in shorter if length >= FEWEST_STEPS), steps]
+SHARES = (1 / REDUCTION**2, 1 / REDUCTION, 1)  # of the full training, for each stage
 
 
 class Ladder:

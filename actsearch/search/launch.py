@@ -3,16 +3,15 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from actsearch.controller.strategies import create_controller
 from actsearch.db.claim import stored_settings
-from actsearch.evaluation.recipes import DEFAULT_RECIPE, load_settings
-from actsearch.evaluation.settings import TASK, Settings
-from actsearch.records import Recipe
+from actsearch.evaluation.recipes import resolve, stored_task
+from actsearch.evaluation.task import Task
 from actsearch.search.driver import drive
-from actsearch.search.ladder import stage_steps
+from actsearch.search.ladder import SHARES
 from actsearch.search.loop import Course, Search
 from actsearch.search.plan import FIXED, SearchOptions, brief_of, make_plan, refuse_conflict
 from actsearch.search.resources import Machine, Resources, with_data
@@ -28,39 +27,42 @@ def launch(
     watch: Callable[[Snapshot], None],
 ) -> None:
     stored = stored_settings(database, name, "search")
-    plan: dict[str, Any] = {"recipe": DEFAULT_RECIPE} | make_plan(options, stored)
+    plan = make_plan(options, stored)
     refuse_conflict(name, {key: stored[key] for key in FIXED if stored}, plan)
 
-    before = Settings.of(Recipe(TASK, stored["resolved"])) if stored else None
-    settings = _settings(options, plan, before)
-    brief = brief_of(plan, settings.symmetric)
+    before, wish = stored_task(stored) if stored else None, options.wish
+    plan["changes"] = {**stored.get("changes", {}), **wish.settings}
+    label, task = resolve(replace(wish, settings=plan["changes"]), before, stored.get("recipe"))
+    brief = brief_of(plan, task.symmetric)
     create_controller(plan["strategy"], brief)  # a wrong option fails before the data is read
     if before:  # first without the data, which another recipe might have to download
-        known = replace(settings, data_hash=before.data_hash, numerics=before.numerics)
-        refuse_conflict(name, asdict(before), asdict(Settings.of(known.recipe())))
-    with Resources(with_data(machine, stored.get("data")), [settings]) as resources:
-        settings = resources.complete(settings)
-        if before:
-            refuse_conflict(name, asdict(before), asdict(Settings.of(settings.recipe())))
-        plan |= {"resolved": settings.recipe().settings, "data": resources.data_path}
-        plan["card_share"] = settings.card_share
-        lengths = stage_steps(settings.steps) if plan["early_stop"] else [settings.steps]
-        plan.setdefault("stages", lengths)
-        course = Course([replace(settings, steps=steps).recipe() for steps in plan["stages"]])
+        _refuse_change(name, before, task := task.pinned_like(before))
+    with Resources(with_data(machine, stored.get("data")), [task]) as resources:
+        task = resources.complete(task)
+        _refuse_change(name, before or task, task)
+        plan |= {"recipe": label, "data": resources.data_path, **task.saved()}
+        plan.setdefault("stages", list(SHARES) if plan["early_stop"] else [1])
+        stages = [task.shortened(share) for share in plan["stages"][:-1]]
+        course = Course([stage.recipe() for stage in [*stages, task] if stage])
         deadline = time.monotonic() + (plan["seconds"] or math.inf)
 
         def work(runner: Runner) -> None:
             search = Search(runner, create_controller(plan["strategy"], brief), brief, course)
-            search.run(plan["trials"] or math.inf, deadline - time.monotonic(), watch)
+            search.run(
+                plan["trials"] or math.inf,
+                deadline - time.monotonic(),
+                lambda snapshot: watch(replace(snapshot, metric=task.score_name)),
+            )
 
         drive(database, name, "search", plan, resources.pool(), work)
 
 
-def _settings(options: SearchOptions, plan: dict[str, Any], before: Settings | None) -> Settings:
-    if before and options.recipe is None:
-        steps = options.steps or before.steps
-        return replace(before, steps=steps, card_share=plan.get("card_share", 0.0))
-    settings = load_settings(plan["recipe"], plan["steps"])
-    if before and settings.precision == "auto":
-        return replace(settings, precision=before.precision)
-    return settings
+def _refuse_change(name: str, before: Task, now: Task) -> None:
+    def flat(task: Task) -> dict[str, Any]:
+        values = task.values()
+        return {f"the setting {k}": v for k, v in values.pop("settings", {}).items()} | values
+
+    refuse_conflict(name, {"task": before.kind}, {"task": now.kind})
+    refuse_conflict(
+        name, dict.fromkeys(flat(now)) | flat(before), dict.fromkeys(flat(before)) | flat(now)
+    )

@@ -1,18 +1,21 @@
 """A search's options, and the plan that follows from them and from what is stored."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from actsearch.controller.protocol import Brief
 from actsearch.controller.strategies import AS_PUBLISHED, DEFAULT_STRATEGY
 from actsearch.errors import InputError
+from actsearch.evaluation.recipes import Wish
+from actsearch.space.constraints import known_constraints, screen_for
 from actsearch.space.grammar import UnitSpace
 from actsearch.space.operators import BINARY, UNARY
 from actsearch.space.parser import parse
 
 DEFAULT_TRIALS = 64
-FIXED = ("strategy", "units", "unary", "binary", "seed", "starts", "early_stop")
+FIXED = ("strategy", "units", "unary", "binary", "seed", "starts", "early_stop", "require")
 
 _DEFAULTS: dict[str, Any] = {
     "strategy": DEFAULT_STRATEGY,
@@ -20,10 +23,14 @@ _DEFAULTS: dict[str, Any] = {
     "binary": BINARY,
     "seed": 0,
     "starts": [],
-    "steps": None,
+    "require": [],
     "seconds": None,
 }
-_LABELS = {"data_hash": "data (by hash)", "numerics": "numerics version"}
+_LABELS = {
+    "code": "the objective's code and the values that it reads (by hash)",
+    "data_hash": "data (by hash)",
+    "numerics": "numerics version",
+}
 
 
 @dataclass(frozen=True)
@@ -34,18 +41,19 @@ class SearchOptions:
     units: int | None = None
     unary: Sequence[str] | None = None
     binary: Sequence[str] | None = None
-    recipe: str | None = None
-    steps: int | None = None
+    require: Sequence[str] | None = None
     seed: int | None = None
     trials: int | None = None
     seconds: float | None = None
     starts: Sequence[str] | None = None
     early_stop: bool | None = None
+    wish: Wish = field(default_factory=Wish)
 
 
 def make_plan(options: SearchOptions, stored: dict[str, Any]) -> dict[str, Any]:
     """Plain JSON values, in one spelling, so that equal wishes compare equal."""
-    given = {key: value for key, value in asdict(options).items() if value is not None}
+    given = {key: value for key, value in vars(options).items() if value is not None}
+    del given["wish"]
     if "trials" in given or "seconds" in given:  # a new budget replaces the whole old one
         given |= {"trials": options.trials, "seconds": options.seconds}
     plan = _DEFAULTS | stored | given
@@ -54,13 +62,15 @@ def make_plan(options: SearchOptions, stored: dict[str, Any]) -> dict[str, Any]:
     plan.setdefault("trials", None if exhaustive else DEFAULT_TRIALS)
     plan.setdefault("early_stop", plan["strategy"] not in AS_PUBLISHED)
     space = UnitSpace(plan["units"], plan["unary"], plan["binary"])
+    plan["require"] = known_constraints(plan["require"])
     starts = [parse(start).text for start in plan["starts"]]
     return plan | {"unary": list(space.unary), "binary": list(space.binary), "starts": starts}
 
 
 def brief_of(plan: dict[str, Any], symmetric: bool) -> Brief:
     space = UnitSpace(plan["units"], plan["unary"], plan["binary"])
-    return Brief(space, plan["seed"], symmetric, [parse(start) for start in plan["starts"]])
+    starts = [parse(start) for start in plan["starts"]]
+    return Brief(space, plan["seed"], symmetric, starts, partial(screen_for, plan["require"]))
 
 
 def refuse_conflict(name: str, stored: dict[str, Any], wanted: dict[str, Any]) -> None:

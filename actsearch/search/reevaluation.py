@@ -1,14 +1,15 @@
 """Set up a re-evaluation: who enters, and under which recipes."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from actsearch.db.database import is_new
 from actsearch.errors import InputError
-from actsearch.evaluation.recipes import DEFAULT_RECIPE, load_settings
-from actsearch.evaluation.settings import TASK, Settings, checked
-from actsearch.records import Recipe
+from actsearch.evaluation.recipes import Wish, resolve, stored_task
+from actsearch.evaluation.settings import Settings
+from actsearch.evaluation.task import Task
 from actsearch.search import results
 from actsearch.search.contest import Cell, Rules
 from actsearch.search.resources import with_data
@@ -24,12 +25,12 @@ DEFAULT_TOP = 5
 
 @dataclass(frozen=True)
 class ReevaluationOptions:
-    formulas: Sequence[Expression] = ()
+    formulas: Sequence[str] = ()
     search: str | None = None
     top: int | None = None
-    baselines: Sequence[Expression] = ()  # none means the paper's
-    recipes: Sequence[str] = ()  # none means the search's
-    steps: int | None = None
+    baselines: Sequence[str] = ()  # none means the paper's
+    recipes: Sequence[str] = ()  # none means the wish's, or else the search's
+    wish: Wish = field(default_factory=Wish)
     seeds: int = 5
     seed: int = 0
     rates: Sequence[float] = ()
@@ -37,7 +38,7 @@ class ReevaluationOptions:
 
 def reevaluate(options: ReevaluationOptions, venue: Venue) -> list[Row]:
     """Empty if the venue declines to proceed."""
-    finalists = list(options.formulas)
+    finalists, baselines = [*map(parse, options.formulas)], [*map(parse, options.baselines)]
     searched: dict[str, Any] = {}
     if options.search or options.top or not finalists:
         if not (options.search or options.top) and is_new(venue.database):
@@ -47,8 +48,10 @@ def reevaluate(options: ReevaluationOptions, venue: Venue) -> list[Row]:
         )
         finalists += map(parse, best)
         venue = replace(venue, machine=with_data(venue.machine, searched["data"]))
-    entrants, recipes = _entrants(finalists, options.baselines), _recipes(options, searched)
-    rates = sorted({checked({"learning_rate": rate}).learning_rate for rate in options.rates})
+    entrants, recipes = _entrants(finalists, baselines), _recipes(options, searched)
+    rates = sorted({Settings().changed({"learning_rate": r}).learning_rate for r in options.rates})
+    if rates and any(task.tuning[0] is None for task in recipes.values()):
+        raise InputError("to choose among rates, the objective needs a setting named learning_rate")
     rules = Rules(entrants, recipes, dict.fromkeys(recipes, options.seeds), options.seed, rates)
     return judge([_result(cell) for cell in conduct("reevaluation", rules, venue)])
 
@@ -63,24 +66,26 @@ def _entrants(finalists: Sequence[Expression], baselines: Sequence[Expression]) 
     ]
 
 
-def _recipes(options: ReevaluationOptions, searched: dict[str, Any]) -> dict[str, Settings]:
-    if searched and not options.recipes:
-        settings = Settings.of(Recipe(TASK, searched["resolved"]))
-        return {searched["recipe"]: replace(settings, steps=options.steps or settings.steps)}
-    return {
-        name: load_settings(name, options.steps) for name in options.recipes or [DEFAULT_RECIPE]
-    }
+def _recipes(options: ReevaluationOptions, searched: dict[str, Any]) -> dict[str, Task]:
+    before = stored_task(searched) if searched else None
+    wishes = [replace(options.wish, recipe=name) for name in options.recipes] or [options.wish]
+    return dict(resolve(wish, before, searched.get("recipe")) for wish in wishes)
 
 
 def _result(cell: Cell) -> Result:
-    answers, settings = cell.answers, cell.settings
+    answers, task = cell.answers, cell.settings
+    validation = [answer.score for answer in answers]
+    # An objective may have no test split; then fresh seeds on its own metric decide.
+    name = "test_" + re.sub("^(validation|valid|val)_", "", task.score_name)
+    tested = any(name in answer.metrics for answer in answers) or isinstance(task, Settings)
     return Result(
         cell.entrant,
         cell.recipe,
-        f"{settings.model} {settings.depth} {settings.width}",
-        [answer.score for answer in answers],
-        [answer.metrics.get("test_accuracy") for answer in answers],
-        settings.learning_rate,
-        settings.init,
+        task.architecture,
+        validation,
+        [answer.metrics.get(name) for answer in answers] if tested else validation,
+        *task.tuning,
         max(answer.metrics.get("test_resolution") or 0 for answer in answers),
+        name if tested else task.score_name,
+        task.recipe().sign,
     )

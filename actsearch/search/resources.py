@@ -2,26 +2,27 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 
 from actsearch.errors import InputError
 from actsearch.evaluation import hardware
-from actsearch.evaluation.data.dataset import Dataset
-from actsearch.evaluation.data.sources import load_dataset
-from actsearch.evaluation.evaluator import ImageEvaluator, complete
-from actsearch.evaluation.settings import Settings
+from actsearch.evaluation.task import Data, Task, evaluator_key
+from actsearch.records import Context, Evaluator, Outcome, Trial
 from actsearch.workers import cluster
 from actsearch.workers.cluster import Seat
 from actsearch.workers.inline import InlinePool
 from actsearch.workers.pool import CHECKPOINT_SECONDS, Equipment, Pool
 from actsearch.workers.ray_pool import RayPool
 from actsearch.workers.session import ray_session
+
+T = TypeVar("T", bound=Task)
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class Machine:
     workers: int | None = None
     threads: int | None = None
     device: str | None = None
-    data: str | None = None
+    data: str | Sequence | None = None  # a path, or arrays
     address: str | None = None
     checkpoint_seconds: float = CHECKPOINT_SECONDS
 
@@ -44,11 +45,13 @@ class Resources(ExitStack):
     A cluster stays joined until the block ends.
     """
 
-    def __init__(self, machine: Machine, recipes: Iterable[Settings]) -> None:
+    def __init__(self, machine: Machine, tasks: Iterable[Task]) -> None:
         super().__init__()
         self.machine = machine
-        self._datasets: dict[str, Dataset] = {}
-        share = max(map(hardware.card_share, recipes), default=1)
+        self._tasks, self._loaded = list(tasks), dict[Any, Data]()
+        share = max((task.share for task in self._tasks), default=1)
+        if share > 1 and machine.device in (None, "auto"):  # it must not end up on a CPU
+            self.machine = machine = replace(machine, device="cuda")
         with ExitStack() as joining:
             if machine.address:
                 self._join(machine.address, share, joining)
@@ -76,8 +79,11 @@ class Resources(ExitStack):
         machine, cores = self.machine, hardware.allowed_cores()
         self.device = hardware.choose_device(machine.device)
         self._cards = hardware.visible_cards(self.device)
+        by_cards = int(len(self._cards) * Seat(cards=share).per_card // max(1, share))
+        if share > 1 and self._cards and by_cards < (machine.workers or 1):
+            wanted = share * (machine.workers or 1)
+            raise InputError(f"that needs {wanted:g} GPUs, and {len(self._cards)} are allotted")
         if (workers := machine.workers) is None:
-            by_cards = len(self._cards) * Seat(cards=share).per_card
             limit = cores if self.device.type == "cpu" else by_cards
             workers = max(1, min(cores // (machine.threads or 1), limit))
         fair = max(1, cores // max(1, workers))
@@ -86,19 +92,18 @@ class Resources(ExitStack):
             _log.warning("Only %d of %d threads fit on the allowed cores", fair, threads)
         # The workers spread evenly over the cards.
         cards = 1 / math.ceil(max(1, workers) / len(self._cards)) if self._cards else 0
-        self.workers, self.seat = workers, Seat(min(threads, fair), cards)
+        self.workers, self.seat = (
+            workers,
+            Seat(min(threads, fair), cards and share if share > 1 else cards),
+        )
 
     @property
     def data_path(self) -> str | None:
-        return self.machine.data and str(Path(self.machine.data).expanduser().resolve())
+        data = self.machine.data
+        return str(Path(data).expanduser().resolve()) if isinstance(data, str) else None
 
-    def dataset(self, settings: Settings) -> Dataset:
-        if settings.dataset not in self._datasets:
-            self._datasets[settings.dataset] = load_dataset(settings.dataset, self.machine.data)
-        return self._datasets[settings.dataset]
-
-    def complete(self, settings: Settings) -> Settings:
-        return complete(settings, self.dataset(settings), lambda: self._precision)
+    def complete(self, task: T) -> T:
+        return task.completed(task.load(self.machine.data, self._loaded), lambda: self._precision)
 
     @cached_property
     def _precision(self) -> str:
@@ -108,20 +113,28 @@ class Resources(ExitStack):
         found = cluster.ask_all(self.seat, hardware.fast_precision, self.device)
         return "fp32" if "fp32" in found else "bf16"
 
-    def seconds_per_training(self, settings: Settings) -> float:
+    def seconds_per_training(self, task: Task) -> float | None:
         """From a few steps, in this process or on the cluster."""
-        estimate = ImageEvaluator(str(self.device), self.seat.threads).estimate
+        if not (data := task.load(self.machine.data, self._loaded)):
+            return None
+        arguments = data, str(self.device), self.seat.threads
         if self.machine.address:
-            return cluster.ask_one(self.seat, estimate, settings, self.dataset(settings))
-        return estimate(settings, self.dataset(settings))
+            return cluster.ask_one(self.seat, task.estimate, *arguments)
+        return task.estimate(*arguments)
 
     def pool(self) -> Pool:
         """Call after `complete`, for the workers get the data that it loaded."""
-        datasets = {dataset.hash: dataset.arrays for dataset in self._datasets.values()}
+        datasets = {data.hash: data.arrays for data in self._loaded.values()}
         # A Ray worker sees no card but its own.
         device = str(self.device) if self.workers == 0 else self.device.type
-        evaluator = ImageEvaluator(device, self.seat.threads)
-        equipment = Equipment(evaluator, datasets, self.machine.checkpoint_seconds)
+        evaluators = {
+            evaluator_key(task.recipe()): task.evaluator(device, self.seat.threads)
+            for task in self._tasks
+        }
+        timeout = max((task.timeout or math.inf for task in self._tasks), default=math.inf)
+        equipment = Equipment(
+            _ByTask(evaluators), datasets, self.machine.checkpoint_seconds, timeout
+        )
         if self.workers == 0:
             return InlinePool(equipment)
         torch.set_num_threads(1)  # the cores are the workers'
@@ -129,6 +142,14 @@ class Resources(ExitStack):
             return RayPool(equipment, self.seat, self.workers)
         start = ray_session(None, (self.workers or 1) * self.seat.threads, self._cards)
         return RayPool(equipment, self.seat, self.workers, start)
+
+
+@dataclass(frozen=True)
+class _ByTask:
+    evaluators: dict[tuple, Evaluator]
+
+    def evaluate(self, trial: Trial, context: Context) -> Outcome:
+        return self.evaluators[evaluator_key(trial.recipe)].evaluate(trial, context)
 
 
 def with_data(machine: Machine, stored: str | None) -> Machine:

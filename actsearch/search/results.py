@@ -26,3 +26,17 @@ def finalists(database: str, name: str | None, count: int) -> tuple[list[str], d
     if not best:
         raise InputError(f"the search {run.name!r} has no scored candidate yet")
     return best, run.settings
+
+
+def score_name(database: str, name: str | None) -> str:
+    with open_database(database) as connection:
+        return queries.find_run(connection, name, "search").settings["metric"]
+
+
+def learned(database: str, name: str | None, formula: str) -> dict[str, list[float]]:
+    """For each parameter, its median at each site after the search's training."""
+    with open_database(database) as connection:
+        run = queries.find_run(connection, name, "search")
+        if values := queries.artifacts(connection, run, formula).get("parameters"):
+            return values
+    raise InputError(f"the search {run.name!r} has no learned values for {formula}")

@@ -21,6 +21,11 @@ class Comparison:
     high: float | None = None
     seeds_needed: int | None = None  # to decide, if the difference seen is the true one
 
+    def negated(self) -> "Comparison":
+        """The same verdict, in the units of a score that is to be low."""
+        difference, low, high = (v and -v for v in (self.difference, self.high, self.low))
+        return Comparison(self.verdict, difference, low, high, self.seeds_needed)
+
 
 @dataclass(frozen=True)
 class Record:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
 from actsearch.db.claim import stored_settings
+from actsearch.evaluation.recipes import stored_task
 from actsearch.search.contest import Cell, Contest, Rules
 from actsearch.search.driver import drive
 from actsearch.search.resources import Machine, Resources, with_data
@@ -17,7 +18,7 @@ from actsearch.search.watch import Snapshot
 class Forecast:
     name: str
     trainings: int  # still to do
-    seconds: float
+    seconds: float | None  # unknown for a user's objective
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,18 @@ def conduct(kind: str, rules: Rules, venue: Venue) -> list[Cell]:
     """The finished cells; none if the venue declines to proceed."""
     # The name follows from the question, so the same command resumes, and more seeds extend.
     hashes = {label: settings.recipe().hash for label, settings in rules.recipes.items()}
-    question = json.dumps(asdict(rules) | {"seeds": None, "recipes": hashes})
+    plan = asdict(replace(rules, recipes={}))
+    question = json.dumps(plan | {"seeds": None, "recipes": hashes})
     name = f"{kind}-{hashlib.sha256(question.encode()).hexdigest()[:8]}"
     stored = stored_settings(venue.database, name, kind)
     machine = with_data(venue.machine, stored.get("data"))
     with Resources(machine, rules.recipes.values()) as resources:
         recipes = {}
         for label, settings in rules.recipes.items():
-            precision = stored["recipes"][label]["precision"] if stored else settings.precision
-            recipes[label] = resources.complete(replace(settings, precision=precision))
+            pinned = (
+                settings.pinned_like(stored_task(stored["recipes"][label])) if stored else settings
+            )
+            recipes[label] = resources.complete(pinned)
         rules, agreed = replace(rules, recipes=recipes), False
 
         def work(runner: Runner) -> list[Cell]:
@@ -53,7 +57,8 @@ def conduct(kind: str, rules: Rules, venue: Venue) -> list[Cell]:
             contest.run(venue.watch)
             return contest.cells
 
-        plan = asdict(rules) | {"data": resources.data_path}
+        saved = {label: task.saved() for label, task in recipes.items()}
+        plan |= {"recipes": saved, "data": resources.data_path}
         return drive(venue.database, name, kind, plan, resources.pool(), work)
 
 
@@ -62,4 +67,6 @@ def _forecast(name: str, contest: Contest, resources: Resources, runner: Runner)
     for label, settings in contest.rules.recipes.items():
         if count := sum(contest.outstanding(c) for c in contest.cells if c.recipe == label):
             costs += [resources.seconds_per_training(settings)] * count
-    return Forecast(name, len(costs), max([sum(costs) / runner.pool.capacity, *costs]))
+    known = [cost for cost in costs if cost is not None]
+    seconds = max([sum(known) / runner.pool.capacity, *known]) if known == costs else None
+    return Forecast(name, len(costs), seconds)

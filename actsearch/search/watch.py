@@ -10,3 +10,4 @@ class Snapshot:
     trainings: int  # finished since this driver started; reused results are not among them
     running: list[float] = field(default_factory=list)  # how far each running trial is
     best: tuple[str, float] | None = None
+    metric: str = "accuracy"

@@ -1,23 +1,20 @@
 """The paper's search space: chained core units `b(u1(x1), u2(x2))`."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from actsearch.errors import InputError, unknown
+from actsearch.errors import InputError
 from actsearch.space.expression import Expression
-from actsearch.space.node import Node, X, apply, fold, instantiate, parameter, substitute, walk
+from actsearch.space.node import Node, X, apply, fold, parameter, substitute, walk
 from actsearch.space.operators import BINARY, OPERATORS, UNARY
-from actsearch.space.printer import format_node
+from actsearch.space.vocabulary import applied, chosen
 
 MAX_UNITS = 12  # a unit can double the text, and twelve still fit the limits on a formula
 _MAX_GROWN = 48  # operators; mutations only cut a larger expression
-
-_OTHER_NAMES = {"id": "identity", "+": "add", "-": "sub", "*": "mul", "/": "div"}
 
 
 class Space(Protocol):
@@ -48,7 +45,7 @@ class UnitSpace:
         if not 1 <= units <= MAX_UNITS:
             raise InputError(f"a space has 1 to {MAX_UNITS} units, not {units}")
         self.units = units
-        self.unary, self.binary = _subset(unary, UNARY), _subset(binary, BINARY)
+        self.unary, self.binary = chosen(unary, UNARY), chosen(binary, BINARY)
         inputs = ("x", *(f"unit{i}" for i in range(1, units)))
         self.vocabulary = (*inputs, *self.unary, *self.binary)
         unaries = range(units, units + len(self.unary))
@@ -76,13 +73,13 @@ class UnitSpace:
         starts: dict[str, float] = {}
 
         def operator(word: int, *operands: Node) -> Node:
-            return _operator(self.vocabulary[word], starts, *operands)
+            return applied(self.vocabulary[word], starts, *operands)
 
         outputs, words = [X], [0, 0, *choices]
         for unit in range(self.units):
             input1, input2, unary1, unary2, binary = words[5 * unit : 5 * unit + 5]
             sides = [(input1, unary1), (input2, unary2)]
-            if OPERATORS[self.vocabulary[binary]].commutative:
+            if (row := OPERATORS.get(self.vocabulary[binary])) and row.commutative:
                 sides.sort()
             outputs.append(operator(binary, *(operator(u, outputs[i]) for i, u in sides)))
         return _renamed(outputs[-1], starts)
@@ -96,7 +93,7 @@ class UnitSpace:
 
         def drawn(*operands: Node) -> Node:
             names = self.unary if len(operands) == 1 else self.binary
-            return _operator(names[rng.integers(len(names))], starts, *operands)
+            return applied(names[rng.integers(len(names))], starts, *operands)
 
         if move == 0:
             new = node.args[rng.integers(len(node.args))] if node.args else X
@@ -114,39 +111,8 @@ class UnitSpace:
             return expression
 
 
-def _operator(name: str, starts: dict[str, float], *operands: Node) -> Node:
-    """Adds the start of the operator's own parameter to `starts`."""
-    row, beta = OPERATORS[name], parameter(f"new{len(starts)}")
-    starts[beta.name] = row.start
-    return instantiate(row.form or row.call, dict(zip("ab", operands, strict=False), beta=beta))
-
-
 def _renamed(root: Node, starts: dict[str, float]) -> Expression:
     used = [node for node in walk(root) if node.op == "parameter"]
     names = {node: f"beta{i if len(used) > 1 else ''}" for i, node in enumerate(used, 1)}
     root = substitute(root, {node: parameter(name) for node, name in names.items()})
     return Expression(root, {name: starts[node.name] for node, name in names.items()})
-
-
-def operator_formula(name: str) -> str:
-    """How an operator of the space is written, such as `beta*x` for `scale`."""
-    row = OPERATORS[name]
-    a, b = (X, X) if row.arity == 1 else (parameter("x1"), parameter("x2"))
-    names = {"a": a, "b": b, "beta": parameter("beta")}
-    return format_node(instantiate(row.form or row.call, names))
-
-
-def _subset(words: Sequence[str], table: tuple[str, ...]) -> tuple[str, ...]:
-    """The operators named by `words`, by name or by formula, in the table's order."""
-    kind = "unary operator" if table is UNARY else "binary operator"
-    names = {operator_formula(name).replace(" ", ""): name for name in table}
-    names |= _OTHER_NAMES | {"max(x,0)": "relu"} | {name: name for name in table}
-    chosen = set()
-    for word in words:
-        name = names.get(re.sub(r"\s", "", word).lower())
-        if name not in table:
-            raise unknown(kind, word, table)
-        chosen.add(name)
-    if not chosen:
-        raise InputError(f"a space needs at least one {kind}")
-    return tuple(name for name in table if name in chosen)

@@ -22,7 +22,8 @@ from actsearch.space.template import expand
 class Lowered:
     """An expression's steps in the builder of `x`, with parameters as inputs of that builder."""
 
-    def __init__(self, expression: Expression, x: Value) -> None:
+    def __init__(self, expression: Expression, x: Value, native: Sequence[str] = ()) -> None:
+        """The `native` operators stay whole, for a backend that has them."""
         self._builder = builder = x.builder
         self._nodes = walk(stabilize(expression.root))
         self._values: dict[Node, Value] = {}
@@ -33,7 +34,9 @@ class Lowered:
                 row = OPERATORS[node.op]
                 if row.explosive or not self._explosive.isdisjoint(node.args):
                     self._explosive.add(node)
-                value = self._expand(row.value or row.call, self._operands(node))
+                whole = node.op in native and self._values[node.args[0]].constant is None
+                template = row.call if whole else row.value or row.call
+                value = self._expand(template, self._operands(node))
             elif node.op == "number":
                 value = builder.number(node.value)
             else:

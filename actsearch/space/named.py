@@ -36,6 +36,7 @@ FINDS = {
 NAMED = {
     **BASELINES,
     **FINDS,
+    "gelu_tanh": Named("0.5*a*(1 + tanh(0.7978845608028654*(a + 0.044715*a**3)))"),
     "mish": Named("a*tanh(softplus(a))"),
     "relu6": Named("min(relu(a), 6)"),
     "hardswish": Named("a*min(relu(a + 3), 6)/6"),

@@ -1,6 +1,7 @@
 """Read a formula. This is a precedence parser: nothing in the text is ever executed."""
 
 import re
+from collections.abc import Mapping
 from functools import reduce
 from itertools import count
 
@@ -23,12 +24,12 @@ _ARITIES = {
 _FUNCTIONS = {name.replace("_", ""): name for name in _ARITIES} | ALIASES
 
 
-def parse(text: str) -> Expression:
+def parse(text: str, inputs: Mapping[str, Node] | None = None) -> Expression:
     """Read a formula such as `x*sigmoid(beta*x); beta=0.5`, or a name such as `gelu`.
 
-    Raises `InputError`, with the column, if the text is not a formula.
+    `inputs` are further names. Raises `InputError`, with the column, if the text is not a formula.
     """
-    return _Parser(text).formula()
+    return _Parser(text, inputs or {}).formula()
 
 
 def _function(word: str) -> str | None:
@@ -36,8 +37,8 @@ def _function(word: str) -> str | None:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, inputs: Mapping[str, Node]) -> None:
+        self.text, self.inputs = text, inputs
         self.tokens = tokenize(text)
         self.index = 0
         self.nesting = 0
@@ -146,7 +147,7 @@ class _Parser:
         if token.kind not in ("name", "letter"):
             raise self.unexpected("a number, a name or '('")
         self.index += 1
-        if leaf := _leaf(token.text):
+        if leaf := self.inputs.get(token.text) or _leaf(token.text):
             return leaf
         name, opening = self.function_name(token), self.token
         if not self.take("("):

@@ -8,10 +8,9 @@ from scipy import special
 
 _SAME_NAME = ("abs", "sqrt", "exp", "expm1", "log", "log1p", "where")
 _TRIGONOMETRIC = ("sin", "cos", "sinh", "cosh", "tanh", "asinh", "atan")
-SHARED_NAMES = (*_SAME_NAME, *_TRIGONOMETRIC)  # called the same in NumPy and in torch
 
 NUMPY: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in SHARED_NAMES},
+    **{name: getattr(np, name) for name in (*_SAME_NAME, *_TRIGONOMETRIC)},
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,

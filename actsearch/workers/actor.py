@@ -1,15 +1,22 @@
 """What runs in a Ray worker's process."""
 
+import os
 import time
 from collections.abc import Iterator
 
 from actsearch.workers.inline import InlinePool, this_place
-from actsearch.workers.pool import Equipment, Event, Finished, Job, Place, Progress
+from actsearch.workers.pool import Event, Finished, Job, Place, Progress
+from actsearch.workers.session import USER_HOME
 
 
 class Trainer:
-    def __init__(self, equipment: Equipment) -> None:
-        self._pool = InlinePool(equipment)
+    def __init__(self, stored: list) -> None:
+        """`stored` holds the equipment's reference: loading it may already run a user's code."""
+        import ray
+
+        if USER_HOME in os.environ:
+            os.environ["HOME"] = os.environ[USER_HOME]
+        self._pool = InlinePool(ray.get(stored[0]))
 
     def greet(self) -> Place:
         import ray

@@ -52,7 +52,7 @@ class Crew:
 
     def hire(self, claims: Place | None = None) -> None:
         seat = replace(self._seat, cards=1) if claims else self._seat
-        actor: Any = self._actor.options(**seat.options).remote(self._equipment)
+        actor: Any = self._actor.options(**seat.options).remote([self._equipment])
         self.workers.append(Worker(actor, actor.greet.remote(), claims))
 
     def welcome(self, worker: Worker, place: Place) -> None:

@@ -16,6 +16,7 @@ class Equipment:
     evaluator: Evaluator
     datasets: Mapping[str, Any]  # by hash
     checkpoint_seconds: float = CHECKPOINT_SECONDS
+    timeout: float = float("inf")  # seconds for a job
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from contextlib import AbstractContextManager, ExitStack
 
-from actsearch.records import Lost, OutOfMemory, Trial
+from actsearch.records import Lost, OutOfMemory, TimedOut, Trial
 from actsearch.workers import cluster
 from actsearch.workers.cluster import Seat
 from actsearch.workers.crew import Crew, Worker
@@ -13,6 +13,7 @@ from actsearch.workers.pool import Equipment, Event, Finished, Job, Place, Worke
 SILENCE_SECONDS = 120.0
 _MESSAGES_PER_SECOND = 100  # of progress, from all workers together
 _SURVEY_SECONDS = 1.0
+_GRACE_SECONDS = 10
 
 
 class RayPool:
@@ -64,7 +65,10 @@ class RayPool:
         for worker in watched.values():
             # In a cluster that others use too, a worker can wait long for its seat.
             worker.silence += waited * bool(worker.place or (self._start and not worker.claims))
-            if worker.silence > self._silence_seconds:
+            if worker.job and worker.silence > (limit := self._equipment.timeout) + _GRACE_SECONDS:
+                crew.dismiss(worker)  # its objective does not even let it speak
+                events.append(Finished(worker.job.id, TimedOut.after(limit)))
+            elif worker.silence > self._silence_seconds:
                 events += self._lose(crew, worker, f"was silent for {self._silence_seconds:g} s")
         self._dispatch(crew)
         return events
@@ -135,7 +139,8 @@ class RayPool:
             worker.busy += time.monotonic() - worker.began
             worker.job = worker.awaited = None
             # After an error, a process's link to its card may be broken for good.
-            if worker.claims or (self._seat.cards and outcome.kind in ("failed", "lost")):
+            spoilt = self._seat.cards and outcome.kind in ("failed", "lost")
+            if worker.claims or spoilt or isinstance(outcome, TimedOut):
                 crew.dismiss(worker)
         return message
 

@@ -18,6 +18,7 @@ from unittest.mock import patch
 
 from actsearch.errors import ActsearchError
 
+USER_HOME = "ACTSEARCH_USER_HOME"  # so that a worker can find the user's files again
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -72,9 +73,14 @@ def _start(stack: ExitStack, cpus: int, cards: Sequence[str]) -> None:
     token.write_text(_TOKEN)
     if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ):
         os.environ["RAY_AUTH_TOKEN_PATH"] = str(token)
-    # Workers keep that HOME, and must still import whatever the driver can.
+    # Workers must still import whatever the driver can.
     visible = {"CUDA_VISIBLE_DEVICES": ",".join(cards)} if cards else {}
-    with patch.dict(os.environ, visible, HOME=home, PYTHONPATH=os.pathsep.join(sys.path)):
+    with patch.dict(
+        os.environ,
+        visible | {USER_HOME: str(Path.home())},
+        HOME=home,
+        PYTHONPATH=os.pathsep.join(sys.path),
+    ):
         ray.init(
             "local",
             num_cpus=cpus,

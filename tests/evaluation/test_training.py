@@ -11,7 +11,7 @@ from actsearch import parse
 from actsearch.evaluation.child import Child
 from actsearch.evaluation.data.batches import Images
 from actsearch.evaluation.data.dataset import digits
-from actsearch.evaluation.evaluator import ImageEvaluator, complete
+from actsearch.evaluation.evaluator import ImageEvaluator
 from actsearch.evaluation.hardware import fast_precision
 from actsearch.evaluation.models.build import build_model
 from actsearch.evaluation.optimizer import FlatSGD
@@ -23,7 +23,7 @@ from actsearch.space.mirror import mirror
 
 CPU = torch.device("cpu")
 DIGITS = digits()
-DEMO = complete(load_settings("demo"), DIGITS, lambda: fast_precision(CPU))
+DEMO = load_settings("demo").completed(DIGITS, lambda: fast_precision(CPU))
 FAMILIES = [
     {"model": "resnet", "depth": 14},
     {"model": "preact", "depth": 14},

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from actsearch.evaluation.settings import Settings
 from actsearch.records import Diverged, Recipe, Scored
-from actsearch.search.ladder import Ladder, stage_steps
+from actsearch.search.ladder import SHARES, Ladder
 from actsearch.search.results import run_status, top
 from tests.fakes import InstantPool, hashed, run_search
 from tests.search.test_loop import REFERENCES, Script
@@ -27,7 +28,8 @@ def staged(trial):
 
 
 def test_stages_are_thirds_and_never_tiny():
-    assert [stage_steps(n) for n in (600, 60, 30)] == [[67, 200, 600], [20, 60], [30]]
+    stages = [filter(None, map(Settings(steps=n).shortened, SHARES)) for n in (600, 60, 30)]
+    assert [[s.steps for s in kept] for kept in stages] == [[67, 200, 600], [20, 60], [30]]
 
 
 @given(st.lists(st.integers(0, 20), min_size=1, max_size=60))

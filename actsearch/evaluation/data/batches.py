@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from actsearch.evaluation.data.dataset import training_size
 from actsearch.evaluation.settings import Settings
 
 _WORD = 4  # a pixel is one 32-bit word, so that one gather moves all its channels
@@ -98,10 +99,6 @@ class Batches:
         train, (which, view) = self._images.train, picks
         pixels = train.pixels.index_select(0, which).gather(1, self._views.index_select(0, view))
         return self._images.normalize(pixels, self._dtype), train.labels[which]
-
-
-def training_size(total: int, validation: float) -> int:
-    return total - max(1, round(total * validation))
 
 
 def _shrink(images: NDArray, resolution: int) -> NDArray:

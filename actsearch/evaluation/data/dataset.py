@@ -16,18 +16,26 @@ class Dataset:
     train_labels: NDArray
     test_images: NDArray
     test_labels: NDArray
+    own: bool = False  # a user's, in the place of the recipe's
 
     @property
     def arrays(self) -> dict[str, NDArray]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return {name: getattr(self, name) for name in list(self.__dataclass_fields__)[:4]}
 
     @cached_property
     def hash(self) -> str:
         digest = hashlib.sha256()
         for array in self.arrays.values():
             digest.update(repr(array.shape).encode())
-            digest.update(np.ascontiguousarray(array, np.uint8).data)
+            digest.update(np.ascontiguousarray(array, "<u4" if array.max() > 255 else "u1").data)
         return digest.hexdigest()
+
+    def training_size(self, validation: float) -> int:
+        return training_size(len(self.train_labels), validation)
+
+
+def training_size(total: int, validation: float) -> int:
+    return total - max(1, round(total * validation))
 
 
 def digits() -> Dataset:

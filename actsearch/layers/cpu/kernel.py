@@ -18,10 +18,10 @@ from actsearch.layers.cpu.target import Target, host
 from actsearch.layers.cpu.vector import Vectors
 from actsearch.layers.passes import Pass, role
 
-_COPIES = 4  # vectors in a block: with fewer, a polynomial waits on its own latency
+COPIES = 4  # vectors in a block: with fewer, a polynomial waits on its own latency
 _MIN_PERIOD = 256  # so that a sum has left the store buffer when its turn comes again
 _MAX_TERMS = 4096  # in one float32 sum
-_MIN_SIZE_PER_THREAD = 16_384
+MIN_SIZE_PER_THREAD = 16_384
 
 
 class Kernel:
@@ -43,7 +43,7 @@ class Kernel:
         period = math.lcm(channels, sweep.block)
         period *= -(-_MIN_PERIOD // period)
         periods = -(-size // period)
-        threads = usable_threads(size // _MIN_SIZE_PER_THREAD)
+        threads = usable_threads(size // MIN_SIZE_PER_THREAD)
         parts = threads * -(-periods // (threads * _MAX_TERMS))
         scratch = period * (len(sweep.work.hoisted) + parts * len(sweep.sums))
         shape = size, channels, period, -(-periods // parts) * period
@@ -57,7 +57,7 @@ class _Sweep:
     def __init__(self, work: Pass, dtype: torch.dtype, target: Target, ragged: bool) -> None:
         self.work, self.target, self.ragged = work, target, ragged
         self.bf16 = dtype == torch.bfloat16
-        self.block = _COPIES * target.lanes
+        self.block = COPIES * target.lanes
         self.sums = work.sums
         self.operands = [n for n in dict.fromkeys(work.inputs + work.outputs) if n != "rows"]
         self.arguments: Sequence[str] = ["size", "channels", "period", "span", *self.operands]
@@ -89,7 +89,7 @@ class _Sweep:
             f.loop(part * span, stop, period) as row,
             f.loop(0, period.at_most(stop - row), self.block) as column,
         ):
-            self._body(f, v, _COPIES, row + column, column, sums)
+            self._body(f, v, COPIES, row + column, column, sums)
 
     def after(self, f: Frame) -> None:
         v = Vectors(f, self.target, 1, self.bf16)

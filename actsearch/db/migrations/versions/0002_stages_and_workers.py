@@ -13,5 +13,7 @@ def upgrade() -> None:
     runs = sa.table("runs", sa.column("id"), sa.column("kind"), sa.column("settings", sa.JSON()))
     searches = sa.select(runs).where(runs.c.kind == "search")
     for run in op.get_bind().execute(searches).all():
-        settings = run.settings | {"starts": [], "early_stop": False}
+        settings = run.settings | {"starts": [], "early_stop": False, "require": []}
+        settings |= {"task": "images", "extras": {}, "metric": "accuracy"}
+        settings["changes"] = {"steps": settings["steps"]} if settings["steps"] else {}
         op.execute(sa.update(runs).where(runs.c.id == run.id).values(settings=settings))

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column
 
-from actsearch.report.text import duration, percent
+from actsearch.report.text import duration, score
 from actsearch.search.watch import Snapshot
 
 _LOG_SECONDS = 10
@@ -56,7 +56,7 @@ def watch_run(seconds: float | None = None) -> Iterator[Callable[[Snapshot], Non
         if lefts:
             parts.append(f"{duration(max(0, min(lefts)))} left")
         if now.best:
-            parts.append(f"best {percent(now.best[1])} {now.best[0]}")
+            parts.append(f"best {score(now.best[1], now.metric)} {now.best[0]}")
         show(", ".join(parts), now.done / max(1, now.total) if bounded else None)
 
     try:

@@ -1,0 +1,1 @@
+"""Search with any training code that a user has."""

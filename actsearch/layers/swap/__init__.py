@@ -1,0 +1,1 @@
+"""Put a function in the place of the activations of any model."""
