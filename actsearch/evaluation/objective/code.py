@@ -10,6 +10,7 @@ import functools
 import hashlib
 import io
 import linecache
+import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterator
@@ -76,6 +77,8 @@ def _cached(function: Callable, parameters: dict) -> Callable:
 
 class _Packer(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, CodeType):  # cloudpickle drops the file's name, and so the source
+            return marshal.loads, (marshal.dumps(obj),)
         if isinstance(obj, _CACHED) and not _is_importable(obj):  # pickle knows it by name only
             return _cached, (obj.__wrapped__, obj.cache_parameters())
         return super().reducer_override(obj)

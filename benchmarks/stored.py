@@ -1,0 +1,60 @@
+"""Commands on a large database: python -m benchmarks.stored"""
+
+import hashlib
+import json
+import os
+import random
+import sqlite3
+import subprocess
+import tempfile
+import time
+from contextlib import closing
+
+from actsearch.report.text import table
+from actsearch.space.grammar import UnitSpace
+from actsearch.space.identity import VERSION
+from benchmarks.commands import COMMAND, run
+
+SEARCH = ["search", "--recipe=demo", "--workers=0"]
+
+
+def fill(path: str, trials: int) -> None:
+    """A real search, and made-up results for random spellings that all reached the last stage."""
+    run(*SEARCH, "--no-early-stop", "--trials=2", "--db", path)
+    rng, space = random.Random(0), UnitSpace(2)
+    with closing(sqlite3.connect(path)) as db, db:
+        sample = "select recipe_id, metrics, curve, artifacts from trials where state = 'scored'"
+        recipe, *results = db.execute(sample).fetchone()
+        texts = {text for (text,) in db.execute("select text from formulas")}
+        for i in range(1000, 1000 + trials):
+            while (text := space.build(space.spelling(rng.randrange(space.size))).text) in texts:
+                pass
+            texts.add(text)
+            digest = hashlib.sha256(text.encode()).hexdigest()[:32]
+            for name, row in {
+                "formulas": (i, text, digest, i, rng.random(), VERSION),
+                "trials": (i, i, recipe, 0, 0, "scored", None, rng.random(), None, *results),
+                "attempts": (i, i, 1, i, i + 1, "scored", None),
+                "proposals": (i, 1, i, False, "trained", None, 1, None, True, 0),
+                "answers": (i, "", i),
+            }.items():
+                db.execute(f"insert into {name} values ({','.join('?' * len(row))})", row)
+
+
+def measured(*args: object) -> str:
+    began = time.perf_counter()
+    child = subprocess.Popen([*COMMAND, *map(str, args), "--json"], stdout=subprocess.PIPE)
+    json.load(child.stdout)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0
+    return f"{time.perf_counter() - began:.2f} s, {usage.ru_maxrss // 1000} MB"
+
+
+if __name__ == "__main__":
+    shown = [["trials", "top", "status", "resume, and train one more"]]
+    for size in (10_000, 100_000):
+        with tempfile.TemporaryDirectory() as folder:
+            fill(path := f"{folder}/t.db", size)
+            commands = ["top"], ["status"], [*SEARCH, f"--trials={size + 3}"]
+            shown.append([f"{size:,}", *(measured(*c, "--db", path) for c in commands)])
+    print(table(shown, right=range(4)))
