@@ -4,17 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from actsearch.api import reevaluate, run_search, top
+    from actsearch.api import reevaluate, run_search, stability, top
     from actsearch.errors import InputError
     from actsearch.evaluation.objective.training import Training
     from actsearch.layers.activation import Activation, param_groups
     from actsearch.layers.export import export
     from actsearch.layers.swap.replace import replace_activations
+    from actsearch.layers.towers import Towers
     from actsearch.space.parser import parse
 
 __all__ = [
     "Activation",
     "InputError",
+    "Towers",
     "Training",
     "export",
     "param_groups",
@@ -22,18 +24,20 @@ __all__ = [
     "reevaluate",
     "replace_activations",
     "run_search",
+    "stability",
     "top",
 ]
 
 _HOMES = {
     "Activation": "layers.activation",
     "InputError": "errors",
+    "Towers": "layers.towers",
     "Training": "evaluation.objective.training",
     "export": "layers.export",
     "param_groups": "layers.activation",
     "parse": "space.parser",
     "replace_activations": "layers.swap.replace",
-    **dict.fromkeys(("reevaluate", "run_search", "top"), "api"),
+    **dict.fromkeys(("reevaluate", "run_search", "stability", "top"), "api"),
 }
 
 

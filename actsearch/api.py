@@ -17,13 +17,16 @@ from actsearch.search.option_values import name_of, seconds_of
 
 if TYPE_CHECKING:
     from actsearch.db.queries import Ranked
+    from actsearch.search.agreement import Stability
     from actsearch.search.verdict import Row
 
 T = TypeVar("T")
 Location = str | os.PathLike
 
-_LISTS = ("unary", "binary", "starts", "require", "formulas", "baselines", "recipes", "rates")
-_LOWEST = {"trials": 1, "seeds": 1, "top": 1, "threads": 1, "units": 1, "workers": 0, "seed": 0}
+_LISTS = ("unary", "binary", "starts", "require", "formulas", "baselines", "recipes")
+_NUMBER_LISTS = ("rates", "ensembles")
+_LOWEST = dict.fromkeys(("trials", "seeds", "runs", "top", "threads", "units"), 1)
+_LOWEST |= {"workers": 0, "seed": 0}
 
 
 def run_search(
@@ -38,8 +41,9 @@ def run_search(
 
     `objective` takes a `Training` and returns a score or a dict of metrics. Without one, a
     built-in model trains. The options are `settings`, `metric`, `minimize`, `gpus`, `timeout`,
-    `recipe`, `steps`, `data`, `strategy`, `units`, `unary`, `binary`, `require`, `starts`,
-    `trials`, `early_stop`, `seed`, `workers`, `threads`, `device` and `address`.
+    `recipe`, `steps`, `data`, `strategy`, `space`, `units`, `unary`, `binary`, `require`,
+    `starts`, `trials`, `early_stop`, `reward`, `runs`, `vary`, `seed`, `workers`, `threads`,
+    `device` and `address`.
     """
     from actsearch.search.launch import launch
     from actsearch.search.plan import SearchOptions
@@ -65,15 +69,34 @@ def reevaluate(
     of `run_search` that say what trains and where, with `objective`.
     """
     from actsearch.search import reevaluation
+
+    return _study(reevaluation.reevaluate, reevaluation.ReevaluationOptions, formulas, db, options)
+
+
+def stability(
+    formulas: str | Sequence[str] = (), *, db: Location = "actsearch.db", **options: Any
+) -> list["Stability"]:
+    """Train each function several times. Each row has a `score`, a `delta1` and a `verdict`.
+
+    The options are `runs`, `vary`, `ensembles`, `sweep`, `baseline` and `tolerance`, and those of
+    `reevaluate` that say what trains and where.
+    """
+    from actsearch.search import stability
+
+    return _study(stability.stability, stability.StabilityOptions, formulas, db, options)
+
+
+def _study(hold: Callable, kind: type, formulas: Any, db: Location, options: dict) -> list:
     from actsearch.search.study import Forecast, Venue
 
     def proceed(forecast: Forecast) -> bool:
         print(text.forecast(forecast), file=sys.stderr)
         return True
 
-    chosen, machine = _sorted(reevaluation.ReevaluationOptions, options | {"formulas": formulas})
+    chosen: Any
+    chosen, machine = _sorted(kind, options | {"formulas": formulas})
     with watch_run() as watch:
-        return reevaluation.reevaluate(chosen, Venue(os.fspath(db), machine, proceed, watch))
+        return hold(chosen, Venue(os.fspath(db), machine, proceed, watch))
 
 
 def _sorted(kind: type[T], options: Mapping[str, Any]) -> tuple[T, Any]:
@@ -96,9 +119,9 @@ def _sorted(kind: type[T], options: Mapping[str, Any]) -> tuple[T, Any]:
 def _checked(key: str, value: Any) -> Any:
     if key in _LOWEST and not (type(value) is int and _LOWEST[key] <= value < 2**31):
         raise InputError(f"{key} must be a whole number from {_LOWEST[key]}, not {value!r}")
-    if key in _LISTS:
+    if key in _LISTS + _NUMBER_LISTS:
         several = isinstance(value, list | tuple)
-        return [v if key == "rates" else str(v) for v in (value if several else [value])]
+        return [str(v) if key in _LISTS else v for v in (value if several else [value])]
     if key == "timeout":
         return seconds_of(value)
     return os.fspath(value) if isinstance(value, os.PathLike) else value

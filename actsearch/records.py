@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
+VARIATIONS = ("both", "weights", "data", "nothing")  # what differs between repeated trainings
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -33,6 +35,11 @@ class Recipe:
 class Seeds:
     weights: int
     data: int  # order and augmentation
+
+    def varied(self, what: str, seed: int) -> "Seeds":
+        """`what` is one of `VARIATIONS`."""
+        weights, data = what in ("weights", "both"), what in ("data", "both")
+        return Seeds(seed if weights else self.weights, seed if data else self.data)
 
 
 @dataclass(frozen=True)

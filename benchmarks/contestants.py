@@ -15,8 +15,8 @@ from actsearch import parse
 from actsearch.evaluation import hardware
 from actsearch.evaluation.child import DTYPES
 from actsearch.evaluation.data.batches import Images
-from actsearch.evaluation.evaluator import prepare
 from actsearch.evaluation.settings import Settings
+from actsearch.evaluation.training import prepare
 from actsearch.records import Seeds
 from benchmarks.peers import eager_model, peer_step
 

@@ -8,7 +8,19 @@ from actsearch.space.grammar import UnitSpace
 from actsearch.space.node import fold
 from actsearch.space.screen import screen
 
+
+def _joined(curve):
+    def function(a, b):
+        inside = (a.clamp(-b.abs(), b.abs()) + b.abs()) / (2 * b.abs())
+        return torch.where(a >= b.abs(), a, b.abs() * curve(inside))
+
+    return function
+
+
 _SPECIAL = {
+    "smelu": _joined(torch.square),
+    "quartic_smelu": _joined(lambda u: 2 * u**3 - u**4),
+    "sine_smelu": _joined(lambda u: u - torch.sin(torch.pi * u) / torch.pi),
     "max": torch.maximum,
     "min": torch.minimum,
     "sinc": lambda a: torch.sinc(a / torch.pi),

@@ -3,13 +3,11 @@
 import argparse
 import re
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from actsearch.cli import options, values
+from actsearch.cli import options, studies, values
 from actsearch.cli.values import whole
 from actsearch.errors import InputError
-
-_FORMULA = "such as 'x*sigmoid(beta*x)', or a name such as gelu"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,6 +36,13 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         metavar="TIME",
         help="start no training after this long, such as 8h",
     )
+    sub.add_argument(
+        "--reward", help="accuracy (the default), difference, or the difference's share such as 0.3"
+    )
+    sub.add_argument(
+        "--runs", type=whole(1, 100), help="of each function, to measure their difference"
+    )
+    options.vary(sub)
     options.training(sub)
     options.objective(sub)
     options.workers(sub)
@@ -50,32 +55,38 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     options.run(sub)
     sub.add_argument("-n", type=whole(1), default=10, help="how many (default 10)")
     sub.add_argument(
-        "--pareto", action="store_true", help="those that none beats in score and cost"
+        "--pareto",
+        action="store_true",
+        help="those that none beats in score and cost, or difference",
     )
 
     sub = command("space", "describing", "count the spellings and functions of a space")
     options.space(sub, "default 1")
 
     sub = command("show", "describing", "describe a formula")
-    sub.add_argument("formula", help=_FORMULA)
+    sub.add_argument("formula", help=options.FORMULA)
     sub.add_argument("--same-as", metavar="OTHER", help="say whether OTHER is the same function")
 
     sub = command("train", "training", "train one child network, in this process")
-    sub.add_argument("formula", help=_FORMULA)
+    sub.add_argument("formula", help=options.FORMULA)
     options.training(sub)
     options.objective(sub)
 
     sub = command("export", "exporting", "write a function as a file that needs only torch")
-    sub.add_argument("formula", nargs="?", help=_FORMULA)
+    sub.add_argument("formula", nargs="?", help=options.FORMULA)
     sub.add_argument("-o", "--output", metavar="FILE.py", help="default: print it")
     sub.add_argument("--search", metavar="NAME", help="without a formula, export its best")
     sub.add_argument(
         "--learned", action="store_true", help="start from the search's learned values"
     )
+    sub.add_argument(
+        "--only", choices=["relu", "clip"], help="write a SmeLU with no other non-linear operation"
+    )
     options.database(sub)
 
-    _reevaluate(command("reevaluate", "studying", "compare finalists with baselines"))
-    _calibrate(
+    studies.reevaluate(command("reevaluate", "studying", "compare finalists with baselines"))
+    studies.stability(command("stability", "studying", "measure how much repeated runs disagree"))
+    studies.calibrate(
         command("calibrate", "studying", "see how well a cheap recipe predicts a costly one")
     )
 
@@ -118,54 +129,3 @@ def _strategy(sub: argparse.ArgumentParser, units: str) -> None:
         metavar="FORMULA",
         help="for evolution to start from; repeatable",
     )
-
-
-def _reevaluate(sub: argparse.ArgumentParser) -> None:
-    repeated: dict[str, Any] = {"action": "append", "default": []}
-    sub.add_argument("--search", metavar="NAME", help="take the finalists of this search")
-    sub.add_argument("--top", type=whole(1), metavar="K", help="how many of them (default 5)")
-    sub.add_argument("--baseline", **repeated, help="repeatable (default: the paper's nine)")
-    sub.add_argument("--seeds", type=whole(1, 999), default=5, help="fresh ones (default 5)")
-    sub.add_argument(
-        "--rates",
-        type=values.numbers,
-        default=[],
-        metavar="A,B",
-        help="choose each function's learning rate from these, on validation data",
-    )
-    sub.add_argument(
-        "--format", choices=["text", "markdown", "latex", "csv", "json"], default="text"
-    )
-    sub.add_argument(
-        "-o", "--output", **repeated, metavar="FILE", help="also write .md, .tex, .csv or .json"
-    )
-    options.objective(sub)
-    _study(sub)
-
-
-def _calibrate(sub: argparse.ArgumentParser) -> None:
-    sub.epilog = (
-        "A second --recipe is the costly one; by default, the first with ten times the steps."
-    )
-    sub.add_argument(
-        "--functions",
-        type=whole(3, 2000),
-        default=40,
-        help="to draw, if none are given (default 40)",
-    )
-    sub.add_argument("--units", type=whole(1), default=1, help="in a drawn function (default 1)")
-    sub.add_argument(
-        "--seeds", type=whole(1, 999), default=2, help="of the cheap recipe (default 2)"
-    )
-    _study(sub)
-
-
-def _study(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument("formulas", nargs="*", metavar="FORMULA", help=_FORMULA)
-    sub.add_argument(
-        "--file", action="append", default=[], help="formulas, one to a line or in a CSV column"
-    )
-    sub.add_argument("--dry-run", action="store_true", help="only print the cost")
-    options.training(sub, several=True)
-    options.workers(sub)
-    options.database(sub)

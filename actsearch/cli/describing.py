@@ -5,20 +5,21 @@ from dataclasses import asdict
 
 from actsearch.report import text
 from actsearch.space.census import census
-from actsearch.space.grammar import UnitSpace
 from actsearch.space.identity import identity
 from actsearch.space.operators import BINARY, UNARY
 from actsearch.space.parser import parse
+from actsearch.space.piecewise import make_space
 from actsearch.space.properties import known_as, properties
 from actsearch.space.screen import screen
+from actsearch.space.vocabulary import chosen
 
 
 def space(args: Namespace) -> tuple[object, str]:
     unary, binary = (
         o if o is not None else t for o, t in ((args.unary, UNARY), (args.binary, BINARY))
     )
-    units = UnitSpace(args.units or 1, unary, binary)
-    count = census(units)
+    unary, binary, units = chosen(unary, UNARY), chosen(binary, BINARY), args.units or 1
+    count = census(make_space(args.space or "units", units, unary, binary))
     shown = {"spellings": f"{count.spellings:,}"}
     for reason, number in sorted(count.screened.items()):
         sampled = f"about {number / count.examined:.0%}, in a sample of {count.examined:,}"
@@ -27,7 +28,7 @@ def space(args: Namespace) -> tuple[object, str]:
     shown["distinct"] = (
         f"{count.distinct:,} trainable functions" if counted else "too many to count"
     )
-    data = {"units": units.units, "unary": units.unary, "binary": units.binary} | asdict(count)
+    data = {"units": units, "unary": unary, "binary": binary} | asdict(count)
     return data, text.fields(shown)
 
 

@@ -23,7 +23,7 @@ def export(args: Namespace) -> tuple[object, str]:
             sites = results.learned(args.db, args.search, formula)
             values = {name: [median(medians)] for name, medians in sites.items()}
     expression = parse(formula)
-    source = module_source(expression, values)
+    source = module_source(expression, values, only=args.only)
     data = {"formula": expression.text, "source": source, "output": args.output}
     if not args.output:
         return data, source.rstrip()

@@ -1,11 +1,11 @@
 """The `status` and `top` commands."""
 
 from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import asdict
 
 from actsearch.report import text
 from actsearch.search import results
+from actsearch.search.pareto import pareto_front
 
 
 def status(args: Namespace) -> tuple[object, str]:
@@ -14,11 +14,6 @@ def status(args: Namespace) -> tuple[object, str]:
 
 
 def top(args: Namespace) -> tuple[object, str]:
-    if args.pareto:
-        from actsearch.search.pareto import MEASURED, pareto_front
-
-        entries: Sequence = pareto_front(results.top(args.db, args.name, max(args.n, MEASURED)))
-    else:
-        entries = results.top(args.db, args.name, args.n)
+    entries = (pareto_front if args.pareto else results.top)(args.db, args.name, args.n)
     metric = results.score_name(args.db, args.name)
     return [asdict(entry) for entry in entries], text.ranking(entries, metric)

@@ -7,9 +7,12 @@ from actsearch.cli.values import whole
 from actsearch.space.operators import BINARY, UNARY
 from actsearch.workers.pool import CHECKPOINT_SECONDS
 
+FORMULA = "such as 'x*sigmoid(beta*x)', or a name such as gelu"
+
 
 def space(sub: argparse.ArgumentParser, default: str) -> None:
-    sub.add_argument("--units", type=whole(1), help=f"core units in a function ({default})")
+    sub.add_argument("--space", help="units (the default), or piecewise: smoothly joined lines")
+    sub.add_argument("--units", type=whole(1), help=f"units or joins in a function ({default})")
     for option, table, inputs in (("--unary", UNARY, "x"), ("--binary", BINARY, "x1 and x2")):
         sub.add_argument(
             option,
@@ -51,6 +54,12 @@ def objective(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--minimize", action="store_const", const=True, help="lower is better")
     sub.add_argument("--gpus", type=float, help="for each trial: a share of one, or several")
     sub.add_argument("--timeout", type=values.seconds, metavar="TIME", help="for each trial")
+
+
+def vary(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument(
+        "--vary", help="what differs between runs: both (the default), weights, data or nothing"
+    )
 
 
 def workers(sub: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""The `reevaluate` and `calibrate` commands."""
+"""The `reevaluate`, `stability` and `calibrate` commands."""
 
 import sys
 from argparse import Namespace
@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from actsearch.cli.training import machine, wish
 from actsearch.errors import InputError
 from actsearch.report import text
 from actsearch.report.progress import watch_run
+from actsearch.report.stability import as_text
 from actsearch.report.verdicts import FORMATS, SUFFIXES
 from actsearch.search import calibration, reevaluation
+from actsearch.search import stability as stable
 from actsearch.search.formula_file import read_formulas
 from actsearch.search.study import Forecast, Venue
 from actsearch.space.expression import Expression
@@ -22,15 +25,7 @@ from actsearch.space.parser import parse
 def reevaluate(args: Namespace) -> tuple[object, str]:
     outputs = [_output(Path(name).expanduser(), args.file) for name in args.output]
     options = reevaluation.ReevaluationOptions(
-        formulas=[expression.text for expression in _formulas(args)],
-        search=args.search,
-        top=args.top,
-        baselines=args.baseline,
-        recipes=args.recipe or (),
-        wish=wish(args, None),
-        seeds=args.seeds,
-        seed=args.seed or 0,
-        rates=args.rates,
+        **_entries(args), baselines=args.baseline, seeds=args.seeds, rates=args.rates
     )
     with _venue(args) as (venue, forecasts):
         rows = reevaluation.reevaluate(options, venue)
@@ -39,6 +34,23 @@ def reevaluate(args: Namespace) -> tuple[object, str]:
     for path in outputs:
         path.write_text(FORMATS[SUFFIXES[path.suffix.lower()]](rows) + "\n", encoding="utf-8")
     return [asdict(row) for row in rows], FORMATS[args.format](rows)
+
+
+def stability(args: Namespace) -> tuple[object, str]:
+    options = stable.StabilityOptions(
+        **_entries(args),
+        baseline=args.baseline,
+        runs=args.runs,
+        vary=args.vary or "both",
+        ensembles=args.ensemble,
+        sweep=dict(args.sweep),
+        tolerance=args.tolerance,
+    )
+    with _venue(args) as (venue, forecasts):
+        rows = stable.stability(options, venue)
+    if not rows:
+        return asdict(forecasts[0]), text.forecast(forecasts[0])
+    return [asdict(row) for row in rows], as_text(rows, args.tolerance)
 
 
 def calibrate(args: Namespace) -> tuple[object, str]:
@@ -56,6 +68,17 @@ def calibrate(args: Namespace) -> tuple[object, str]:
     if not found:
         return asdict(forecasts[0]), text.forecast(forecasts[0])
     return asdict(found), text.calibration(found)
+
+
+def _entries(args: Namespace) -> dict[str, Any]:
+    return {
+        "formulas": [expression.text for expression in _formulas(args)],
+        "search": args.search,
+        "top": args.top,
+        "recipes": args.recipe or (),
+        "wish": wish(args, None),
+        "seed": args.seed or 0,
+    }
 
 
 def _formulas(args: Namespace) -> list[Expression]:

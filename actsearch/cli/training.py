@@ -50,6 +50,9 @@ def train(args: Namespace) -> tuple[object, str]:
         shown["score"] = (
             f"{text.score(outcome.score, task.score_name)} validation {task.score_name}"
         )
+        formulas = outcome.artifacts.get("formulas", [])
+        for layer, formula in enumerate(formulas, 1):
+            shown["learned" + f", layer {layer}" * (len(formulas) > 1)] = formula
     elif isinstance(outcome, Diverged):
         data |= {**outcome.metrics, "score": None, "message": outcome.message}
         shown["diverged"] = outcome.message

@@ -28,6 +28,13 @@ def numbers(text: str) -> list[float]:
         raise ArgumentTypeError(f"{text!r} is not a list such as 0.03,0.1,0.3") from None
 
 
+def sweep(text: str) -> tuple[str, list[float]]:
+    name, equals, listed = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} is not like beta=0.5,1,2")
+    return name.strip().lower().replace("β", "beta"), numbers(listed)
+
+
 def words(text: str) -> list[str]:
     """Split at the commas that are neither inside brackets nor between starting values."""
     pieces: list[str] = []

@@ -60,14 +60,8 @@ def find_run(connection: sa.Connection, name: str | None, kind: str | None = Non
 
 def ranking(connection: sa.Connection, run: sa.Row, count: int) -> list[Ranked]:
     """The `count` best candidates, and the references wherever they rank, at the last stage."""
-    sign = Recipe("", run.settings.get("resolved", {})).sign
+    sign, results = _sign(run), _results(run)
     merit = sign * trials.c.score
-    results = (
-        sa.select(formulas.c.text, trials.c.score, formulas.c.function_id)
-        .select_from(_ANSWERED)
-        .where(proposals.c.run_id == run.id, answers.c.slot == "")
-        .order_by(merit.desc().nulls_last(), proposals.c.id)
-    )
     references = connection.execute(
         results.where(proposals.c.reference, trials.c.state.in_(FINAL))
     ).all()
@@ -91,6 +85,29 @@ def ranking(connection: sa.Connection, run: sa.Row, count: int) -> list[Ranked]:
             hidden = connection.execute(total).scalar_one() - shown
         ranked.append(Ranked(len(ranked) + 1 + hidden, row.text, row.score, reference))
     return ranked
+
+
+def measured(connection: sa.Connection, run: sa.Row) -> list[tuple[Ranked, dict[str, float]]]:
+    """Every function that scored at the last stage, with its metrics."""
+    query = _results(run).add_columns(proposals.c.reference, trials.c.metrics)
+    first: dict[int, sa.Row] = {}  # of equal scores the reference, which was proposed first
+    for row in connection.execute(query.where(trials.c.state == "scored")):
+        first.setdefault(row.function_id, row)
+    ranked = enumerate(first.values(), 1)
+    return [(Ranked(rank, r.text, r.score, r.reference), r.metrics) for rank, r in ranked]
+
+
+def _sign(run: sa.Row) -> int:
+    return Recipe("", run.settings.get("resolved", {})).sign
+
+
+def _results(run: sa.Row) -> sa.Select:
+    return (
+        sa.select(formulas.c.text, trials.c.score, formulas.c.function_id)
+        .select_from(_ANSWERED)
+        .where(proposals.c.run_id == run.id, answers.c.slot == "")
+        .order_by((_sign(run) * trials.c.score).desc().nulls_last(), proposals.c.id)
+    )
 
 
 def artifacts(connection: sa.Connection, run: sa.Row, formula: str) -> dict[str, Any]:

@@ -19,6 +19,7 @@ _SUMMARY = sa.select(
     trials.c.holder_id,
     trials.c.score,
     trials.c.metrics,
+    trials.c.artifacts,
     formulas.c.text,
 ).join(formulas, formulas.c.id == trials.c.formula_id)
 

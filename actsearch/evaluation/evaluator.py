@@ -1,7 +1,6 @@
 """The evaluator of image recipes."""
 
 import socket
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,28 +8,13 @@ import torch
 
 from actsearch.errors import ActsearchError
 from actsearch.evaluation import hardware
-from actsearch.evaluation.child import DTYPES, Child
 from actsearch.evaluation.data.batches import Images
 from actsearch.evaluation.data.dataset import Dataset
-from actsearch.evaluation.graph import capture
-from actsearch.evaluation.models.build import residual_adds
 from actsearch.evaluation.settings import NUMERICS, Settings
-from actsearch.evaluation.trainer import time_step, train
-from actsearch.layers.check import check_kernels
+from actsearch.evaluation.trainer import time_step
+from actsearch.evaluation.training import prepare, run
 from actsearch.records import Context, Outcome, Seeds, Trial
-from actsearch.space.expression import Expression
 from actsearch.space.parser import parse
-
-
-def prepare(expression: Expression, settings: Settings, seeds: Seeds, images: Images) -> Child:
-    """A child on the fastest path that its device has, with all generated code checked."""
-    coarse = check_kernels(
-        expression, residual_adds(settings), DTYPES[settings.precision], images.device
-    )
-    child = Child(expression, settings, seeds, images, coarse=coarse)
-    if images.device.type == "cuda":
-        child.captured = capture(child)
-    return child
 
 
 class ImageEvaluator:
@@ -42,15 +26,13 @@ class ImageEvaluator:
 
     def evaluate(self, trial: Trial, context: Context) -> Outcome:
         settings = Settings.of(trial.recipe)
-        key = settings.data_hash, settings.resolution, settings.validation
+        key = settings.data_hash, settings.resolution, settings.validation, settings.positive
         if settings.numerics != NUMERICS:
             raise ActsearchError(f"{socket.gethostname()} has another release than the driver")
         with self._tuned():
             if key not in self._images:
-                self._images[key] = Images(context.fetch(key[0]), *key[1:], self.device)
-            started = time.perf_counter()
-            child = prepare(parse(trial.formula), settings, trial.seeds, self._images[key])
-            return train(child, context, started)
+                self._images[key] = Images(context.fetch(key[0]), *key[1:3], self.device, key[3])
+            return run(parse(trial.formula), settings, trial.seeds, self._images[key], context)
 
     def estimate(self, settings: Settings, dataset: Dataset) -> float:
         """The seconds that one training takes, from a few steps with Swish."""
@@ -64,7 +46,8 @@ class ImageEvaluator:
             raise ActsearchError(f"a {settings.model} does not fit in memory: {error}") from None
         hardware.release_freed_memory()
         measured = len(images.validation.labels) + len(dataset.test_labels)
-        return step * (settings.steps + measured / settings.batch_size / 3)  # forward is a third
+        one = step * (settings.steps + measured / settings.batch_size / 3)  # forward is a third
+        return one * (settings.ensemble + 2 * settings.towers)
 
     @contextmanager
     def _tuned(self) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """SGD with momentum on one flat buffer, so that a step is a handful of operations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 import torch
@@ -18,9 +18,17 @@ class FlatSGD:
     applies to convolutions and the classifier, never to a norm's or the function's parameters.
     """
 
-    def __init__(self, model: nn.Module, settings: Settings, dtype: torch.dtype) -> None:
+    def __init__(
+        self,
+        model: nn.Module,
+        settings: Settings,
+        dtype: torch.dtype,
+        users: Mapping[Tensor, int] | None = None,
+    ) -> None:
+        """`users` counts the channels that share a parameter, which follows their mean gradient."""
         self._settings = settings
-        self.parameters = sorted(model.parameters(), key=lambda p: -p.dim())
+        trained = (p for p in model.parameters() if p.requires_grad)
+        self.parameters = sorted(trained, key=lambda p: -p.dim())
         sizes = (-(-p.numel() // _ALIGNMENT) * _ALIGNMENT for p in self.parameters)
         self._starts = [0, *accumulate(sizes)]
         self._decayed = self._starts[sum(p.dim() > 1 for p in self.parameters)]
@@ -30,6 +38,8 @@ class FlatSGD:
         self.velocity = torch.zeros_like(self.weights)
         self._gradient = torch.zeros_like(self.weights)
         self._gradients = self._views(self._gradient)
+        pairs = zip(self.parameters, self._gradients, strict=True)
+        self._shared = {gradient: users[p] for p, gradient in pairs if users and p in users}
         self._working = self.weights.to(dtype)
         views = zip(self._views(self.weights), self._views(self._working), strict=True)
         for parameter, (master, working) in zip(self.parameters, views, strict=True):
@@ -40,7 +50,10 @@ class FlatSGD:
     def step(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
         settings, gradient, decayed = self._settings, self._gradient, slice(self._decayed)
         for same_dtype in (slice(self._convs), slice(self._convs, None)):  # one launch each
-            torch._foreach_copy_(self._gradients[same_dtype], list(gradients[same_dtype]))
+            if targets := self._gradients[same_dtype]:
+                torch._foreach_copy_(targets, list(gradients[same_dtype]))
+        if self._shared:
+            torch._foreach_div_(list(self._shared), list(self._shared.values()))
         gradient[decayed].add_(self.weights[decayed], alpha=settings.weight_decay)
         torch.add(gradient, self.velocity, alpha=settings.momentum, out=self.velocity)
         if settings.nesterov:

@@ -69,6 +69,16 @@ RECIPES: dict[str, dict[str, Any]] = {
         "batch_size": 32,
         "warmup": 0.15,
     },
+    "binary": {
+        "positive": 3,  # cats, a tenth of the images
+        "resolution": 8,
+        "crop": 0,
+        "model": "mlp",
+        "depth": 3,
+        "steps": 1000,
+        "learning_rate": 0.03,
+        "precision": "fp32",
+    },
     **_LARGER,
     **{f"{name}-cifar100": values | {"dataset": "cifar100"} for name, values in _LARGER.items()},
 }

@@ -9,6 +9,8 @@ from actsearch.errors import InputError, unknown
 from actsearch.evaluation.data.dataset import Dataset
 from actsearch.evaluation.data.sources import load_dataset, own_dataset
 from actsearch.evaluation.task import Data, Task
+from actsearch.layers.activation import SHARING
+from actsearch.layers.towers import LOSSES
 from actsearch.records import Evaluator
 
 FEWEST_STEPS = 20  # in a stage of early stopping
@@ -23,19 +25,27 @@ DEPTHS = {
     "wide": (6, 4),
     "densenet": (3, 4),
     "densenet-bc": (6, 4),
+    "mlp": (1, 0),  # its depth counts the hidden layers
 }
-_SYMMETRIC = ("resnet", "preact", "bottleneck", "wide", "densenet", "densenet-bc")
+_SYMMETRIC = ("resnet", "preact", "bottleneck", "wide", "densenet", "densenet-bc", "mlp")
 _CHOICES = {
     "dataset": ("cifar10", "cifar100", "digits", "own"),
     "model": tuple(DEPTHS),
     "init": ("he", "lecun"),
+    "sharing": SHARING,
+    "tower_loss": LOSSES,
+    "tower_start": ("same", "different"),
     "precision": ("auto", "bf16", "fp32"),
     "resolution": (8, 16, 32, 64, 128),
 }
 _RANGES = {
     "validation": (0.001, 0.9),
     "crop": (0, 8),
-    "depth": (7, 2000),
+    "positive": (-1, 100_000),
+    "ensemble": (1, 64),
+    "towers": (0, 8),
+    "tower_rate": (1e-8, 1),
+    "depth": (1, 2000),
     "width": (0.125, 256),
     "steps": (1, 100_000_000),
     "batch_size": (2, 16_384),
@@ -57,6 +67,7 @@ class Settings(Task):
     dataset: str = "cifar10"
     resolution: int = 32
     validation: float = 0.1  # the share held out from the end of the training set
+    positive: int = -1  # the class to tell from all others, in a binary task
     crop: int = 4
     flip: bool = True
     model: str = "resnet"
@@ -73,6 +84,12 @@ class Settings(Task):
     milestones: tuple[float, ...] = ()  # where the rate is multiplied by `decay`; none is cosine
     decay: float = 0.1
     precision: str = "auto"
+    sharing: str = "channel"
+    ensemble: int = 1
+    towers: int = 0  # in a first pass that learns the function's parameters; 0 is no such pass
+    tower_loss: str = "l2"
+    tower_start: str = "same"  # their initial weights
+    tower_rate: float = 0.02  # Adam's, for the function's parameters
     # Filled in by the product.
     test: bool = False
     data_hash: str = ""
@@ -96,6 +113,11 @@ class Settings(Task):
             return s.depth * s.width * s.batch_size * s.resolution**2
 
         return self.gpus or (1 / CHILDREN_PER_CARD if size(self) <= 2 * size(Settings()) else 1)
+
+    @property
+    def score_name(self) -> str:
+        """With rare positives, accuracy hardly depends on the model."""
+        return "accuracy" if self.positive < 0 else "auc"
 
     @property
     def architecture(self) -> str:
@@ -142,6 +164,9 @@ class Settings(Task):
             raise InputError(f"batch_size is {self.batch_size}, but only {available} images train")
         if self.resolution > (side := data.train_images.shape[-1]):
             raise InputError(f"resolution is {self.resolution}, but the images are {side} wide")
+        held = data.train_labels[available:], data.test_labels, data.train_labels[:available]
+        if self.positive >= 0 and not all(self.positive in labels for labels in held):
+            raise InputError(f"positive is {self.positive}, but not every split has that class")
         precision = fast() if self.precision == "auto" else self.precision
         pins = {"dataset": "own" if data.own else self.dataset, "precision": precision}
         return replace(self, **pins, data_hash=data.hash, numerics=NUMERICS)  # type: ignore[arg-type]
@@ -169,7 +194,7 @@ class Settings(Task):
 USER_SETTINGS = tuple(
     f.name
     for f in fields(Settings)
-    if f.compare and f.name not in ("test", "data_hash", "numerics")
+    if f.compare and f.name not in ("test", "data_hash", "numerics", "predicting", "replica")
 )
 
 
@@ -185,6 +210,8 @@ def _consistent(settings: Any) -> Any:
         settings.width >= 2 and settings.width.is_integer()
     ):
         raise InputError("a DenseNet's width is its growth rate, a whole number such as 12")
+    if settings.towers == 1:
+        raise InputError("towers is 0, or at least 2: one tower has nothing to disagree with")
     if settings.dataset == "digits" and settings.resolution != 8:
         raise InputError("the digits are 8 pixels wide: set resolution = 8")
     return settings

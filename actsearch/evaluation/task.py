@@ -1,5 +1,6 @@
 """What searches and re-evaluations need to know of any kind of training."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -26,6 +27,8 @@ class Task(ABC):
 
     kind: ClassVar[str]
 
+    predicting: bool = False  # the outcome holds each example's prediction
+    replica: int = 0  # tells apart trainings that differ in nothing else
     gpus: float = field(default=0.0, compare=False)  # that a trial needs; 0 leaves it to `share`
     timeout: float = field(default=0.0, compare=False)  # seconds; 0 is none
 
@@ -76,8 +79,12 @@ class Task(ABC):
 
     @property
     def score_name(self) -> str:
-        """With `test_` before it, the metric that decides a verdict."""
         return "accuracy"
+
+    @property
+    def test_name(self) -> str:
+        """The metric that decides a verdict."""
+        return "test_" + re.sub("^(validation|valid|val)_", "", self.score_name)
 
     @property
     @abstractmethod

@@ -4,12 +4,15 @@ import io
 import math
 import statistics
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import torch
 
 from actsearch.evaluation.child import Child
+from actsearch.evaluation.tower_pass import TowerPass
 from actsearch.records import Context, Diverged, Scored
+
+Trainee = Child | TowerPass
 
 _CURVE_POINTS = 50
 _STEPS_PER_WAIT = 50  # on an accelerator, where reading the loss stalls the queue of work
@@ -23,12 +26,12 @@ class _Progress:
     losses: list[float] = field(default_factory=list)  # since the curve's last point
 
 
-def train(child: Child, context: Context, started: float) -> Scored | Diverged:
+def train(child: Trainee, context: Context, started: float) -> Scored | Diverged:
     """`started` is the `perf_counter` time from which the training's cost is counted."""
     settings, device = child.settings, child.images.device
     progress = _resume(child, context.load_checkpoint())
     started -= progress.seconds
-    picks = child.batches.picks(progress.step)
+    picks = child.picks(progress.step)
     rate = torch.zeros((), device=device)
     stride = 1 if device.type == "cpu" else _STEPS_PER_WAIT
     step_seconds: list[float] = []
@@ -56,21 +59,14 @@ def train(child: Child, context: Context, started: float) -> Scored | Diverged:
             context.save_checkpoint(_checkpoint(child, progress))
         context.report(steps.stop / settings.steps)
 
-    accuracy, validation_loss = child.measure(child.images.validation)
-    if accuracy is None:
-        return Diverged("the trained network's outputs are not finite", cost())
-    metrics = {"validation_accuracy": accuracy, "validation_loss": validation_loss}
-    if settings.test:
-        test = child.images.test()
-        metrics["test_accuracy"], metrics["test_loss"] = child.measure(test)
-        metrics["test_resolution"] = 1 / len(test.labels)
-    artifacts = {"parameters": child.learned_parameters()}
-    return Scored(accuracy, metrics | cost(), tuple(progress.curve), artifacts)
+    outcome = child.outcome()
+    outcome = replace(outcome, metrics={**outcome.metrics, **cost()})
+    return replace(outcome, curve=tuple(progress.curve)) if isinstance(outcome, Scored) else outcome
 
 
-def time_step(child: Child) -> float:
+def time_step(child: Trainee) -> float:
     """The seconds that a step takes once its kernels are compiled."""
-    picks, rate = child.batches.picks(0), torch.zeros((), device=child.images.device)
+    picks, rate = child.picks(0), torch.zeros((), device=child.images.device)
     times: list[float] = []
     while len(times) < 2 or (sum(times[1:]) < 0.3 and len(times) < 20):
         before = time.perf_counter()
@@ -79,13 +75,13 @@ def time_step(child: Child) -> float:
     return statistics.median(times[1:])
 
 
-def _checkpoint(child: Child, progress: _Progress) -> bytes:
+def _checkpoint(child: Trainee, progress: _Progress) -> bytes:
     buffer = io.BytesIO()
     torch.save({"tensors": child.tensors(), "progress": asdict(progress)}, buffer)
     return buffer.getvalue()
 
 
-def _resume(child: Child, checkpoint: bytes | None) -> _Progress:
+def _resume(child: Trainee, checkpoint: bytes | None) -> _Progress:
     if checkpoint is None:
         return _Progress()
     saved = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)

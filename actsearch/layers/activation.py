@@ -10,6 +10,7 @@ from actsearch.layers.pointwise import is_ordinary, pointwise
 from actsearch.space.expression import Expression
 from actsearch.space.parser import parse
 
+SHARING = ("channel", "layer", "network")  # what has one value of each parameter
 SMALL = 8192  # values; below this, starting a kernel costs more than it saves
 
 
@@ -65,10 +66,13 @@ class Activation(nn.Module):
         return f"{self.expression.text!r}, channels={self.channels}, axis={self.axis}"
 
 
+def activations(model: nn.Module) -> list[Activation]:
+    return [layer for layer in model.modules() if isinstance(layer, Activation)]
+
+
 def param_groups(model: nn.Module, weight_decay: float) -> list[dict]:
     """For a torch optimiser: all parameters, with no weight decay on those of activations."""
-    layers = [layer for layer in model.modules() if isinstance(layer, Activation)]
-    spared = dict.fromkeys(parameter for layer in layers for parameter in layer.parameters())
+    spared = dict.fromkeys(p for layer in activations(model) for p in layer.parameters())
     return [
         {
             "params": [p for p in model.parameters() if p not in spared],

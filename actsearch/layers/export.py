@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from actsearch.layers.activation import Activation
+from actsearch.layers.deployment import deployed_sources
 from actsearch.layers.plain import plain_function
 from actsearch.layers.source import slope_source, value_source
 from actsearch.space.expression import Expression
@@ -27,15 +28,16 @@ _EXACT = '''class Function(torch.autograd.Function):
 '''
 
 
-def export(function: str | Expression | Activation) -> str:
+def export(function: str | Expression | Activation, only: str | None = None) -> str:
     """The source of a module with a class `Activation(channels)`.
 
     For a trained `Activation`, that class starts with its channels, axis and parameter values.
+    `only` is "relu" or "clip", to write a SmeLU with no other non-linear operation.
     """
     if not isinstance(function, Activation):
-        return module_source(parse(function) if isinstance(function, str) else function)
+        return module_source(parse(function) if isinstance(function, str) else function, only=only)
     values = {name: getattr(function, name).tolist() for name in function.expression.parameters}
-    return module_source(function.expression, values, function.channels, function.axis)
+    return module_source(function.expression, values, function.channels, function.axis, only)
 
 
 def is_export(content: bytes) -> bool:
@@ -47,10 +49,12 @@ def module_source(
     values: Mapping[str, Sequence[float]] | None = None,
     channels: int = 1,
     axis: int = 1,
+    only: str | None = None,
 ) -> str:
-    names, simple = expression.parameters, plain_function(expression).autograd_agrees
+    names, simple = expression.parameters, only or plain_function(expression).autograd_agrees
     title = textwrap.fill(f"{_TITLE} {expression}.", 94)
-    blocks = [f'"""{title}"""\n\nimport torch\nfrom torch import nn\n', value_source(expression)]
+    blocks = [f'"""{title}"""\n\nimport torch\nfrom torch import nn\n']
+    blocks += deployed_sources(expression, only) if only else [value_source(expression)]
     blocks += (
         [] if simple else [slope_source(expression), _EXACT.format(inputs=", ".join(["x", *names]))]
     )
@@ -70,7 +74,9 @@ def module_source(
     lines += ["", "    def forward(self, x):"]
     if names:
         lines += ["        shape = [-1 if i == self.axis % x.dim() else 1 for i in range(x.dim())]"]
-    lines += ["        wide = torch.promote_types(x.dtype, torch.float32)"]
+    lines += [
+        f"        wide = {'x.dtype' if only else 'torch.promote_types(x.dtype, torch.float32)'}"
+    ]
     lines += [f"        {name} = self.{name}.view(shape).to(wide)" for name in names]
     call = f"{'formula' if simple else 'Function.apply'}({', '.join(['x.to(wide)', *names])})"
     lines += [f"        return {call}.to(x.dtype)"]

@@ -63,7 +63,10 @@ class Site(nn.Module):
     ) -> tuple[Tensor, Tensor | None]:
         norm: Literal["running", "batch"] = "running" if frozen else "batch"
         form = Form(norm if self.norm else "none", "none" if skip is None else add, self.coarse)
-        state: dict = {**self._parameters, **self._buffers, **self.activation._parameters}
+        own: dict = self.activation._parameters
+        if self.activation.channels == 1:
+            own = {name: p.expand(x.shape[1]).contiguous() for name, p in own.items()}
+        state = {**self._parameters, **self._buffers, **own}
         return fused.fused_site(self.activation.expression, form, x, skip, state)
 
     def _plain(self, x: Tensor, skip: Tensor | None, add: str) -> tuple[Tensor, Tensor | None]:

@@ -13,6 +13,7 @@ import torch
 
 from actsearch.space.expression import Expression
 from actsearch.space.lowering import Lowered, slope_program
+from actsearch.space.operators import MIN_WIDTH
 from actsearch.space.program import Builder, Program
 
 _SIGNS = {
@@ -46,11 +47,11 @@ class _Term(NamedTuple):
         return self.text if self.kind else f"x.new_full((), {self.text})"
 
 
-def value_source(expression: Expression) -> str:
+def value_source(expression: Expression, native: Sequence[str] = ()) -> str:
     """Defines `formula(x, *parameters)`, whose result is never x itself and has x's shape."""
     builder = Builder()
     # Torch's own relu has the slope 0 at 0, which max(x, 0) does not.
-    value = Lowered(expression, builder.input("x"), native=("relu",)).value
+    value = Lowered(expression, builder.input("x"), ("relu", *native)).value
     lines, [y] = _statements(builder.finish({"y": value}))
     whole = y.text if y.kind == 2 else f"torch.zeros_like(x) + {y.within(2)}"
     return _function("formula", expression, lines, "x.clone()" if whole == "x" else whole)
@@ -100,5 +101,8 @@ def _term(op: str, args: list[_Term], leaf: Any) -> _Term:
         sign, precedence = _SIGNS[op]
         text = f"{args[0].within(precedence)} {sign} {args[1].within(precedence + 1)}"
         return _Term(text, precedence, kind)
+    if op == "smelu":  # only where the caller defines it
+        width = f"{args[1].within(_ATOM)}.abs().clamp(min={MIN_WIDTH})"
+        return _Term(f"smelu({args[0].text}, {width if args[1].kind else args[1].text})")
     template = _CALLS.get(op, f"torch.{op}({', '.join(['{}'] * len(args))})")
     return _Term(template.format(*(arg.tensor for arg in args)), _ATOM, kind)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from actsearch.search.study import Forecast
 
 _MAX_LISTED = 16
+_EXTRA = {"cost": ("ns/value", ".2f"), "quality": ("quality", ".4f"), "delta1": ("Δ₁", ".4f")}
 
 
 def table(rows: Sequence[Sequence[object]], right: Iterable[int] = ()) -> str:
@@ -59,12 +60,12 @@ def forecast(cost: "Forecast") -> str:
 def ranking(entries: Sequence["Ranked"], metric: str) -> str:
     if not entries:
         return "Nothing has been scored yet."
-    extra = ["ns/value"] * hasattr(entries[0], "cost")
+    extra = {name: column for name, column in _EXTRA.items() if hasattr(entries[0], name)}
     rows = [
         (
             entry.rank,
             score(entry.score, metric),
-            *(f"{vars(entry)['cost']:.2f}" for _ in extra),
+            *(f"{getattr(entry, name):{form}}" for name, (_, form) in extra.items()),
             entry.formula + "  (reference)" * entry.reference,
         )
         for entry in entries
@@ -73,7 +74,7 @@ def ranking(entries: Sequence["Ranked"], metric: str) -> str:
         "Validation scores from one seed: close ones are noise, and the best is inflated.\n"
         "`actsearch reevaluate` trains the best again on fresh seeds, and gives a verdict."
     )
-    header = "rank", metric, *extra, "formula"
+    header = "rank", metric, *(title for title, _ in extra.values()), "formula"
     return f"{table([header, *rows], right=range(len(header) - 1))}\n\n{caveat}"
 
 
@@ -85,8 +86,10 @@ def status(run: "Status") -> str:
         precision = settings["resolved"].get("precision")
         budget = f" of {settings['trials']}" if settings["trials"] else ""
         stopped = f", of which {run.stopped} stopped early" if run.stopped else ""
+        piecewise = settings["space"] == "piecewise"
+        space = "up to {units} joins" if piecewise else "{units}-unit functions"
         summary |= {
-            "strategy": "{strategy}, {units}-unit functions, seed {seed}".format(**settings),
+            "strategy": f"{{strategy}}, {space}, seed {{seed}}".format(**settings),
             "recipe": settings["recipe"] + (f", in {precision}" if precision else ""),
             "required": ", ".join(settings["require"]),
             "trained": f"{run.trained}{budget} functions{stopped}",

@@ -1,7 +1,7 @@
 """Train functions × recipes × seeds, each function first tuned as far as the others are."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from actsearch.db.trials import FINAL
 from actsearch.errors import ActsearchError
@@ -28,6 +28,8 @@ class Rules:
     seed: int = 0  # which ones
     rates: Sequence[float] = ()
     verdict: bool = True  # measure the test split, and let SELU choose its initialisation
+    vary: str = "both"  # what differs within each group of `runs` seeds
+    runs: int = 1
 
 
 @dataclass(eq=False)
@@ -106,11 +108,16 @@ class Contest:
             self._ask(cell, cell.settings, replica)
 
     def _ask(self, cell: Cell, settings: Task, replica: int) -> None:
-        seed = FRESH_SEEDS + (self.rules.seed * (MAX_SEEDS + 1) + replica) % FRESH_SEEDS
-        recipe = settings.recipe()
+        rules, run = self.rules, max(0, replica - 1) % self.rules.runs
+        seed, common = (
+            FRESH_SEEDS + (rules.seed * (MAX_SEEDS + 1) + number) % FRESH_SEEDS
+            for number in (replica, replica - run)
+        )
+        seeds = Seeds(common, common).varied(rules.vary, seed)
+        recipe = (replace(settings, replica=run) if rules.vary == "nothing" else settings).recipe()
         slot = f"{cell.recipe} {recipe.hash[:16]} {seed}"
         self._asked[cell.proposal, slot] = cell, settings, replica
-        self._runner.request(Request(cell.proposal, cell.formula, recipe, Seeds(seed, seed), slot))
+        self._runner.request(Request(cell.proposal, cell.formula, recipe, seeds, slot))
 
     def _take(self, answers: Sequence[Answer]) -> None:
         with self._runner.run.transaction():

@@ -9,6 +9,7 @@ from typing import Any
 from actsearch.controller.strategies import create_controller
 from actsearch.db.claim import stored_settings
 from actsearch.evaluation.recipes import resolve, stored_task
+from actsearch.evaluation.repeated import repeated
 from actsearch.evaluation.task import Task
 from actsearch.search.driver import drive
 from actsearch.search.ladder import SHARES
@@ -43,7 +44,10 @@ def launch(
         plan |= {"recipe": label, "data": resources.data_path, **task.saved()}
         plan.setdefault("stages", list(SHARES) if plan["early_stop"] else [1])
         stages = [task.shortened(share) for share in plan["stages"][:-1]]
-        course = Course([stage.recipe() for stage in [*stages, task] if stage])
+        recipes = [stage.recipe() for stage in [*stages, task] if stage]
+        if plan["runs"] > 1:
+            recipes = [repeated(r, plan["runs"], plan["reward"], plan["vary"]) for r in recipes]
+        course, plan["metric"] = Course(recipes), "reward" if plan["reward"] else task.score_name
         deadline = time.monotonic() + (plan["seconds"] or math.inf)
 
         def work(runner: Runner) -> None:
@@ -51,7 +55,7 @@ def launch(
             search.run(
                 plan["trials"] or math.inf,
                 deadline - time.monotonic(),
-                lambda snapshot: watch(replace(snapshot, metric=task.score_name)),
+                lambda snapshot: watch(replace(snapshot, metric=plan["metric"])),
             )
 
         drive(database, name, "search", plan, resources.pool(), work)

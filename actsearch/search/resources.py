@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import torch
 
 from actsearch.errors import InputError
-from actsearch.evaluation import hardware
+from actsearch.evaluation import hardware, repeated
 from actsearch.evaluation.task import Data, Task, evaluator_key
 from actsearch.records import Context, Evaluator, Outcome, Trial
 from actsearch.workers import cluster
@@ -149,6 +149,8 @@ class _ByTask:
     evaluators: dict[tuple, Evaluator]
 
     def evaluate(self, trial: Trial, context: Context) -> Outcome:
+        if trial.recipe.task == repeated.KIND:
+            return repeated.evaluate(self, trial, context)
         return self.evaluators[evaluator_key(trial.recipe)].evaluate(trial, context)
 
 

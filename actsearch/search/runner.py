@@ -7,6 +7,7 @@ import logging
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from typing import Any
 
 from actsearch.db.formulas import FormulaStore
 from actsearch.db.run import RunStore
@@ -41,6 +42,11 @@ class Answer:
     state: str  # an outcome's kind
     score: float | None
     metrics: Mapping[str, float | None]
+    artifacts: Mapping[str, Any]
+
+    @classmethod
+    def stored(cls, request: Request, row: Any) -> "Answer":
+        return cls(request, row.state, row.score, row.metrics or {}, row.artifacts or {})
 
 
 @dataclass
@@ -92,7 +98,7 @@ class Runner:
         )
         self.run.link(request.proposal, request.slot, trial_id)
         if usable and (row := usable[0]).state in FINAL:
-            self._answers.append(Answer(request, row.state, row.score, row.metrics or {}))
+            self._answers.append(Answer.stored(request, row))
         else:
             wanted = _Wanted(trial_id, any(row.state in ("failed", "lost") for row in usable[:1]))
             self._wanted.setdefault(trial_id, wanted).requests.append(request)
@@ -180,4 +186,4 @@ class Runner:
             if row.state == "diverged" and row.formula_id != request.formula.id:
                 self.request(request)
             else:
-                self._answers.append(Answer(request, row.state, row.score, row.metrics or {}))
+                self._answers.append(Answer.stored(request, row))

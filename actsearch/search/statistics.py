@@ -1,10 +1,11 @@
 """Verdicts from paired seeds, and the paper's sign test across models."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
 ALPHA = 0.05  # for a whole table; half of it for a false `better`, and half for a false `worse`
@@ -37,8 +38,8 @@ class Record:
 
 
 def compare(
-    scores: Sequence[float],
-    baseline: Sequence[float],
+    scores: Sequence[float] | NDArray,
+    baseline: Sequence[float] | NDArray,
     comparisons: int = 1,
     baselines: int = 1,
     resolution: float = 0.0,
@@ -61,6 +62,17 @@ def compare(
         return Comparison("better" if low > 0 else "worse", mean, low, high)
     needed = _seeds_needed(abs(mean) / deviation, tails[int(mean < 0)], seeds)
     return Comparison("no evidence", mean, low, high, needed)
+
+
+def jackknife(measure: Callable[[NDArray], dict[str, float]], runs: NDArray) -> dict[str, NDArray]:
+    """For figures that all runs make together: a value for each run, to treat as a sample.
+
+    Their mean is the figure, and their standard error is the jackknife's.
+    """
+    whole, count = measure(runs), len(runs)
+    parts = [measure(np.delete(runs, i, 0)) if count > 2 else whole for i in range(count)]
+    left = {name: np.array([part[name] for part in parts]) for name in whole}
+    return {name: whole[name] + (count - 1) * (v.mean() - v) for name, v in left.items()}
 
 
 def _seeds_needed(effect: float, tail: float, had: int) -> int | None:

@@ -36,25 +36,12 @@ class Space(Protocol):
         """A small change, out of this space's operators, to an expression of any origin."""
 
 
-class UnitSpace:
-    """Each unit picks two inputs (x or an earlier unit), their unary operators, and a binary."""
+class Slots:
+    """For a space in which each choice comes from one range of the vocabulary."""
 
-    def __init__(
-        self, units: int, unary: Sequence[str] = UNARY, binary: Sequence[str] = BINARY
-    ) -> None:
-        if not 1 <= units <= MAX_UNITS:
-            raise InputError(f"a space has 1 to {MAX_UNITS} units, not {units}")
-        self.units = units
-        self.unary, self.binary = chosen(unary, UNARY), chosen(binary, BINARY)
-        inputs = ("x", *(f"unit{i}" for i in range(1, units)))
-        self.vocabulary = (*inputs, *self.unary, *self.binary)
-        unaries = range(units, units + len(self.unary))
-        binaries = range(unaries.stop, len(self.vocabulary))
-        self._slots = [unaries, unaries, binaries]  # the first unit can only read x
-        for unit in range(2, units + 1):
-            self._slots += [range(unit), range(unit), unaries, unaries, binaries]
-        self.length = len(self._slots)
-        self.size = math.prod(map(len, self._slots))
+    def __init__(self, vocabulary: tuple[str, ...], slots: Sequence[range]) -> None:
+        self.vocabulary, self._slots = vocabulary, slots
+        self.length, self.size = len(slots), math.prod(map(len, slots))
 
     def mask(self, choices: Sequence[int]) -> NDArray[np.bool_]:
         mask = np.zeros(len(self.vocabulary), bool)
@@ -69,6 +56,26 @@ class UnitSpace:
             choices.append(slot[digit])
         return choices[::-1]
 
+
+class UnitSpace(Slots):
+    """Each unit picks two inputs (x or an earlier unit), their unary operators, and a binary."""
+
+    def __init__(
+        self, units: int, unary: Sequence[str] = UNARY, binary: Sequence[str] = BINARY
+    ) -> None:
+        if not 1 <= units <= MAX_UNITS:
+            raise InputError(f"a space has 1 to {MAX_UNITS} units, not {units}")
+        self.units = units
+        self.unary, self.binary = chosen(unary, UNARY), chosen(binary, BINARY)
+        inputs = ("x", *(f"unit{i}" for i in range(1, units)))
+        vocabulary = (*inputs, *self.unary, *self.binary)
+        unaries = range(units, units + len(self.unary))
+        binaries = range(unaries.stop, len(vocabulary))
+        slots = [unaries, unaries, binaries]  # the first unit can only read x
+        for unit in range(2, units + 1):
+            slots += [range(unit), range(unit), unaries, unaries, binaries]
+        super().__init__(vocabulary, slots)
+
     def build(self, choices: Sequence[int]) -> Expression:
         starts: dict[str, float] = {}
 
@@ -82,7 +89,7 @@ class UnitSpace:
             if (row := OPERATORS.get(self.vocabulary[binary])) and row.commutative:
                 sides.sort()
             outputs.append(operator(binary, *(operator(u, outputs[i]) for i, u in sides)))
-        return _renamed(outputs[-1], starts)
+        return renamed(outputs[-1], starts)
 
     def vary(self, expression: Expression, rng: np.random.Generator) -> Expression:
         """At one node: change its operator, cut it out, wrap it, or join a new branch to it."""
@@ -106,12 +113,13 @@ class UnitSpace:
             return new if old is node else apply(old.op, *args) if args else old
 
         try:
-            return _renamed(fold(expression.root, rebuilt), starts)
+            return renamed(fold(expression.root, rebuilt), starts)
         except InputError:  # past the limits on a formula
             return expression
 
 
-def _renamed(root: Node, starts: dict[str, float]) -> Expression:
+def renamed(root: Node, starts: dict[str, float]) -> Expression:
+    """With its parameters numbered from the left."""
     used = [node for node in walk(root) if node.op == "parameter"]
     names = {node: f"beta{i if len(used) > 1 else ''}" for i, node in enumerate(used, 1)}
     root = substitute(root, {node: parameter(name) for node, name in names.items()})

@@ -44,7 +44,20 @@ NAMED = {
     "tan": Named("sin(a)/cos(a)"),
 }
 
+# The SmeLU family, with the arguments after the first. All are a line plus multiples of `smelu`.
+FAMILY = {
+    "asymmetric_smelu": ("left right", "smelu(a + (left - right)/2, (left + right)/2)"),
+    "leaky_smelu": ("width leak", "leak*(a + width) + (1 - leak)*smelu(a, width)"),
+    "shifted_smelu": ("width shift lift", "smelu(a - shift, width) + lift"),
+    "generalized_smelu": (
+        "left right before after lift",
+        "lift + before*(a + left) + (after - before)*smelu(a + (left - right)/2, (left + right)/2)",
+    ),
+}
+
 ALIASES = {
+    "gsmelu": "generalized_smelu",
+    "generalisedsmelu": "generalized_smelu",
     "swish1": "silu",
     "lrelu": "leaky_relu",
     "ln": "log",

@@ -4,8 +4,10 @@ Templates call their operands `a` and `b` and the operator's own result `y`.
 """
 
 from dataclasses import dataclass
+from math import pi
 
 EPS = 1e-6
+MIN_WIDTH = 1e-3
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,32 @@ class Operator:
 def _wins(comparison: str) -> str:
     return f"where({comparison}, 1, where(a == b, 0.5, 0))"  # a tie splits equally
 
+
+def _join(name: str, value: str, slope: str) -> Operator:
+    """0 left of -b, and a right of b. Between them it is b times `value`, as U runs from 0 to 1.
+
+    The width is the size of b, so that no step of training can make it invalid.
+    """
+    width = f"max(abs(b), {MIN_WIDTH})"
+    u = f"max(a*(0.5/{width}) + 0.5, 0)"
+    slope = slope.replace("U", f"min({u}, 1)")
+    sign = f"where(abs(b) > {MIN_WIDTH}, 1/b, 0)"
+    shown = value.replace("U", "Min(Max((a + Abs(b))/(2*Abs(b)), 0), 1)")
+    return Operator(
+        name,
+        2,
+        (slope, f"(y - a*({slope}))*{sign}"),  # scaling a and b alike scales y
+        value=f"where(a < {width}, {width}*({value.replace('U', u)}), a)",
+        sympy=f"Abs(b)*({shown}) + Max(a - Abs(b), 0)",
+        searched=False,
+    )
+
+
+_JOINS = (
+    _join("smelu", "U**2", "U"),
+    _join("quartic_smelu", "U**3*(2 - U)", "U*U*(3 - 2*U)"),
+    _join("sine_smelu", f"U - sin({pi}*U)*{1 / pi}", f"sin({pi / 2}*U)**2"),
+)
 
 # (cos a - y)/a cancels near 0, where the series takes over.
 _SINC_SLOPE = (
@@ -98,8 +126,10 @@ _ROWS = (
         explosive=True,
         searched=False,
     ),
+    *_JOINS,
 )
 
+JOINS = tuple(row.name for row in _JOINS)
 OPERATORS = {row.name: row for row in _ROWS}
 UNARY = tuple(row.name for row in _ROWS if row.searched and row.arity == 1)
 BINARY = tuple(row.name for row in _ROWS if row.searched and row.arity == 2)

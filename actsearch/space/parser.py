@@ -7,10 +7,20 @@ from itertools import count
 
 from actsearch.errors import InputError, suggestion
 from actsearch.space.expression import Expression
-from actsearch.space.named import ALIASES, NAMED
-from actsearch.space.node import CONSTANTS, MAX_DEPTH, Node, X, apply, instantiate, number
+from actsearch.space.joins import check_widths
+from actsearch.space.named import ALIASES, FAMILY, NAMED
+from actsearch.space.node import (
+    CONSTANTS,
+    MAX_DEPTH,
+    Node,
+    X,
+    apply,
+    instantiate,
+    number,
+    substitute,
+)
 from actsearch.space.node import parameter as parameter_node
-from actsearch.space.operators import OPERATORS
+from actsearch.space.operators import JOINS, OPERATORS
 from actsearch.space.tokens import Token, error_at, tokenize
 
 _FLOAT32_MAX = 3.4e38
@@ -19,7 +29,9 @@ _INFIX = {row.symbol.strip(): row for row in OPERATORS.values() if row.symbol an
 _ARITIES = {
     **{name: row.arity for name, row in OPERATORS.items() if row.slopes},
     **dict.fromkeys(NAMED, 1),
+    **{name: 1 + len(arguments.split()) for name, (arguments, _) in FAMILY.items()},
     "clamp": 3,
+    "origin": 1,
 }
 _FUNCTIONS = {name.replace("_", ""): name for name in _ARITIES} | ALIASES
 
@@ -29,7 +41,8 @@ def parse(text: str, inputs: Mapping[str, Node] | None = None) -> Expression:
 
     `inputs` are further names. Raises `InputError`, with the column, if the text is not a formula.
     """
-    return _Parser(text, inputs or {}).formula()
+    check_widths(expression := _Parser(text, inputs or {}).formula())
+    return expression
 
 
 def _function(word: str) -> str | None:
@@ -70,7 +83,7 @@ class _Parser:
         # A name alone may be written as in prose: "leaky ReLU", "Swish-1".
         words = "".join(token.text for token in self.body)
         name = _function(words) if words[0].isalpha() and words[-1].isalnum() else None
-        if name and _ARITIES[name] == 1:
+        if name and (_ARITIES[name] == 1 or name in JOINS):
             root, self.index = self.build(name, [X]), len(self.body)
         else:
             root = self.expression(0)
@@ -157,7 +170,8 @@ class _Parser:
             args.append(self.expression(0))
         self.close(opening)
         arity = _ARITIES[name]
-        if len(args) != arity and not (name in ("max", "min") and len(args) > arity):
+        spare = len(args) > arity if name in ("max", "min") else name in JOINS and len(args) == 1
+        if len(args) != arity and not spare:
             wanted = f"{arity} argument{'s' * (arity > 1)}"
             raise self.error(f"{name} takes {wanted}, not {len(args)},", token)
         return self.build(name, args)
@@ -185,6 +199,13 @@ class _Parser:
                 names["beta"] = parameter_node(next(self.unused_names))
                 self.starts[names["beta"].name] = start
             return instantiate(template, names)
+        if name in FAMILY:
+            arguments, template = FAMILY[name]
+            return instantiate(template, dict(zip(["a", *arguments.split()], args, strict=True)))
+        if name in JOINS:
+            return apply(name, *[*args, number(1)][:2])
+        if name == "origin":
+            return apply("sub", args[0], substitute(args[0], {X: number(0)}))
         if name == "clamp":
             return apply("min", apply("max", *args[:2]), args[2])
         if len(args) == 1:

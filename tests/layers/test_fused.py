@@ -16,7 +16,7 @@ from actsearch.layers.cpu.geometry import Geometry
 from actsearch.layers.cpu.target import host
 from actsearch.layers.site import Site
 from actsearch.space.grammar import UnitSpace
-from actsearch.space.operators import BINARY, UNARY
+from actsearch.space.operators import BINARY, JOINS, UNARY
 from tests.reference import random_expressions, reference
 
 DTYPES = [torch.float32, torch.bfloat16]
@@ -80,6 +80,12 @@ def test_every_operator(name, dtype):
 @pytest.mark.parametrize("text", ["expm1(x)", "log1p(x*x)", "(1 + x*x)^beta", "2^x", "x^-2"])
 def test_operators_outside_the_space(text):
     compare(parse(text), torch.float32)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("join", JOINS)
+def test_joins(join, dtype):
+    compare(parse(f"{join}(x - alpha, beta); alpha=0.25"), dtype)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

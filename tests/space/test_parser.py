@@ -11,7 +11,7 @@ from actsearch.space.expression import Expression
 from actsearch.space.identity import identity
 from actsearch.space.lowering import evaluate
 from actsearch.space.node import X, apply, number, parameter
-from actsearch.space.operators import OPERATORS
+from actsearch.space.operators import JOINS, OPERATORS
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ _LEAVES = st.sampled_from([X, parameter("beta"), parameter("alpha")]) | st.build
 )
 _ROWS = st.sampled_from(
     [row for row in OPERATORS.values() if row.slopes and row.symbol] * 5
-    + [row for row in OPERATORS.values() if row.slopes]
+    + [row for row in OPERATORS.values() if row.slopes and row.name not in JOINS]
 )
 _GRAPHS = st.recursive(
     _LEAVES,

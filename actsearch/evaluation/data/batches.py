@@ -30,11 +30,12 @@ class Images:
         resolution: int,
         validation: float,
         device: torch.device,
+        positive: int = -1,
     ) -> None:
-        self.resolution, self.device = resolution, device
+        self.resolution, self.device, self._positive = resolution, device, positive
         images = _shrink(arrays["train_images"], resolution)
         labels = arrays["train_labels"]
-        self.channels, self.classes = images.shape[1], int(labels.max()) + 1
+        self.channels, self.classes = images.shape[1], int(labels.max()) + 1 if positive < 0 else 2
         kept = training_size(len(labels), validation)
         sample = images[: kept : max(1, kept // 2000)]
         # A whole-numbered mean makes the padding exactly 0 once normalised.
@@ -70,6 +71,7 @@ class Images:
             words[:, :-1, channel] = images[:, channel].reshape(len(images), -1)
         words[:, -1, : self.channels] = self._colour
         pixels = torch.from_numpy(words.view(np.int32)[..., 0])
+        labels = labels if self._positive < 0 else labels == self._positive
         return Split(pixels.to(self.device), torch.tensor(labels).long().to(self.device))
 
 

@@ -3,6 +3,7 @@
 from torch import nn
 
 from actsearch.evaluation.models.densenet import DenseNet
+from actsearch.evaluation.models.mlp import MLP
 from actsearch.evaluation.models.parts import initialize
 from actsearch.evaluation.models.resnet import PreActResNet, ResNet
 from actsearch.evaluation.settings import Settings
@@ -17,6 +18,8 @@ def build_model(
     model: nn.Module
     if kind == "resnet":
         model = ResNet(site, blocks, width, channels, classes)
+    elif kind == "mlp":
+        model = MLP(site, blocks, width, channels * settings.resolution**2, classes)
     elif kind.startswith("densenet"):
         model = DenseNet(site, kind == "densenet-bc", blocks, int(width), channels, classes)
     else:
@@ -27,6 +30,8 @@ def build_model(
 
 def residual_adds(settings: Settings) -> tuple[Add, ...]:
     """The kinds of site that the network has, each of which is a kernel of its own."""
+    if settings.model == "mlp":
+        return ()
     if settings.model.startswith("densenet"):
         return (None,)
     return None, "after" if settings.model == "resnet" else "before"

@@ -2,11 +2,8 @@
 
 import copy
 import logging
-import math
 import random
 import time
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,9 +12,10 @@ from actsearch.evaluation import hardware
 from actsearch.evaluation.objective.code import Code
 from actsearch.evaluation.objective.folder import Folder
 from actsearch.evaluation.objective.location import describe
+from actsearch.evaluation.objective.result import outcome_of
 from actsearch.evaluation.objective.training import Training
 from actsearch.layers.activation import learned_parameters
-from actsearch.records import Context, Diverged, Failed, Outcome, Scored, Trial
+from actsearch.records import Context, Failed, Outcome, Trial
 
 _log = logging.getLogger(__name__)
 
@@ -57,28 +55,4 @@ class ObjectiveEvaluator:
             return Failed(describe(error))
         artifacts = {"parameters": learned_parameters(training.layers)}
         cost = {"train_s": round(time.perf_counter() - began, 3)}
-        return _outcome(result, settings.get("metric"), cost, artifacts)
-
-
-def _outcome(result: Any, metric: str | None, cost: dict, artifacts: dict) -> Outcome:
-    named = result if isinstance(result, Mapping) else {metric or "score": result}
-    numbers = {str(name): _number(value) for name, value in named.items()}
-    metric = metric or (next(iter(numbers)) if len(numbers) == 1 else "score")
-    if metric not in numbers:
-        return Failed(f"the objective returned {list(numbers)}: choose one as the metric")
-    if (score := numbers[metric]) is None:
-        return Failed(f"the objective returned {named[metric]!r:.80}, which is not a number")
-    metrics = cost | {
-        k: v if math.isfinite(v) else None for k, v in numbers.items() if v is not None
-    }
-    if not math.isfinite(score):
-        return Diverged(f"the {metric} was {score}", metrics)
-    return Scored(score, metrics, (), artifacts)
-
-
-def _number(value: Any) -> float | None:
-    try:
-        plain = value.item() if isinstance(value, torch.Tensor | np.ndarray) else value
-        return None if isinstance(plain, str | bytes) else float(plain)
-    except (TypeError, ValueError, RuntimeError, OverflowError):
-        return None
+        return outcome_of(result, settings, cost, artifacts)

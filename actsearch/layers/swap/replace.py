@@ -12,14 +12,12 @@ import torch
 from torch import nn
 
 from actsearch.errors import InputError, suggestion, unknown
-from actsearch.layers.activation import Activation
+from actsearch.layers.activation import SHARING, Activation
 from actsearch.layers.swap.parts import InTurn, WriteBack
 from actsearch.layers.swap.places import Place, find_places
 from actsearch.layers.swap.rewrite import Edit, redirect
 from actsearch.space.expression import Expression
 from actsearch.space.parser import parse
-
-SHARING = ("channel", "layer", "network")
 
 Formula = str | Expression
 Patterns = str | Iterable[str]

@@ -15,5 +15,6 @@ def upgrade() -> None:
     for run in op.get_bind().execute(searches).all():
         settings = run.settings | {"starts": [], "early_stop": False, "require": []}
         settings |= {"task": "images", "extras": {}, "metric": "accuracy"}
+        settings |= {"space": "units", "reward": 0, "runs": 1, "vary": "both"}
         settings["changes"] = {"steps": settings["steps"]} if settings["steps"] else {}
         op.execute(sa.update(runs).where(runs.c.id == run.id).values(settings=settings))
