@@ -56,7 +56,8 @@ def test_only_the_last_stage_is_ranked_and_the_best_gets_there(workers):
     }
     assert ranking[0].score == 1 + max(hashed(t).score for t in pool.trials if steps(t) == 1)
     status = run_status("t.db", "s")
-    assert status.trained == 90 == status.stopped + len(ranking) + status.counts["diverged"]
+    diverged = status.counts["diverged"] - 1  # ReLU does, here
+    assert status.trained == 90 == status.stopped + len(ranking) + diverged
 
 
 @pytest.mark.parametrize("strategy", ["guided", "evolution", "ppo"])
@@ -100,6 +101,6 @@ def test_it_is_on_by_default_but_not_for_the_papers_strategies(cli):
         search = ["search", "--recipe", "demo", "--trials", 1, "--workers", 0, "--name", name]
         return cli.json(*search, *options)["settings"]["stages"]
 
-    assert stages("a") == stages("b", "--strategy", "ppo", "--early-stop") == [20, 60]
-    assert stages("c", "--no-early-stop") == stages("d", "--strategy", "ppo") == [60]
+    assert stages("a") == stages("b", "--strategy", "ppo", "--early-stop") == list(SHARES)
+    assert stages("c", "--no-early-stop") == stages("d", "--strategy", "ppo") == [1]
     assert "early_stop" in cli.error("search", "--name", "a", "--no-early-stop")
