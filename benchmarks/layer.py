@@ -21,9 +21,25 @@ CASES = {
 }
 
 
+class Eager(torch.nn.Module):
+    """As a user would write it."""
+
+    def __init__(self, like: Activation, axes_after: int) -> None:
+        super().__init__()
+        self.formula, self.names = (
+            compiled(value_source(like.expression)),
+            like.expression.parameters,
+        )
+        for name, parameter in like.named_parameters():
+            setattr(self, name, torch.nn.Parameter(parameter.data.view(-1, *[1] * axes_after)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.formula(x, *[getattr(self, name) for name in self.names])
+
+
 def seconds(step: Callable[[], object]) -> float:
     times: list[float] = []
-    while len(times) < 3 or sum(times[1:]) < 0.05:
+    while len(times) < 3 or sum(times[1:]) < 0.01:
         began = time.perf_counter()
         step()
         times.append(time.perf_counter() - began)
@@ -45,11 +61,12 @@ def saved_bytes(forward: Callable[[], Tensor]) -> int:
 def ratios(formula: str, shape: tuple[int, ...], axis: int) -> tuple[float, float]:
     """Eager's time for forward and backward, and its saved memory, over ours."""
     layer, x = Activation(formula, shape[axis], axis), torch.randn(shape, requires_grad=True)
-    eager, dy = compiled(value_source(layer.expression)), torch.randn(shape)
-    parameters, view = list(layer.parameters()), (-1, *[1] * (len(shape[axis:]) - 1))
-    forwards = lambda: eager(x, *(p.view(view) for p in parameters)), lambda: layer(x)
-    times = [seconds(lambda f=f: torch.autograd.grad(f(), [x, *parameters], dy)) for f in forwards]
-    return times[0] / times[1], saved_bytes(forwards[0]) / saved_bytes(forwards[1])
+    both, dy = (Eager(layer, len(shape[axis:]) - 1), layer), torch.randn(shape)
+    steps = [
+        lambda f=f, inputs=(x, *f.parameters()): torch.autograd.grad(f(x), inputs, dy) for f in both
+    ]
+    eager, ours = map(min, zip(*(map(seconds, steps) for _ in range(3)), strict=True))
+    return eager / ours, saved_bytes(lambda: both[0](x)) / saved_bytes(lambda: layer(x))
 
 
 if __name__ == "__main__":

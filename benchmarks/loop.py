@@ -11,6 +11,7 @@ from itertools import count, pairwise
 
 import numpy as np
 import optuna
+import torch
 
 import actsearch
 from actsearch.controller.protocol import Brief, Observation
@@ -140,6 +141,7 @@ def choice() -> None:
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(1)  # as a driver with workers has
     parts = {part.__name__: part for part in (throughput, busy, choice)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -20,8 +20,10 @@ def examples(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 def test_examples(page, cli, capsys):
     for kind, code in examples(page):
-        if kind == "python":
-            exec(code, {})
+        if named := re.match(r"# (\w+\.py)\n", code):
+            Path(named[1]).write_text(code)
+        elif kind == "python":
+            exec(code, {"__name__": "manual"})
             assert capsys.readouterr().out
         elif kind == "toml":
             Path("mine.toml").write_text(code)

@@ -107,7 +107,7 @@ class Guided:
     ) -> list[Genome]:
         """More at a time once a result changes little, and when many workers wait for them."""
         ledger, shapes = self._ledger, np.stack([b.shape for b, _ in fresh])
-        count = min(16, 1 + len(self._memory) // 32 + len(ledger.waiting) // 4)
+        count = min(64, 1 + len(self._memory) // 32 + len(ledger.waiting) // 2)
 
         def distances(others: list[Behaviour]) -> NDArray:
             stacked = np.reshape([b.shape for b in others], (-1, shapes.shape[1]))

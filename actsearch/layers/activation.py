@@ -11,7 +11,7 @@ from actsearch.space.expression import Expression
 from actsearch.space.parser import parse
 
 SHARING = ("channel", "layer", "network")  # what has one value of each parameter
-SMALL = 8192  # values; below this, starting a kernel costs more than it saves
+SMALL = 8192  # values; below this, a kernel saves nothing over torch's own autograd
 
 
 class Activation(nn.Module):
@@ -36,7 +36,8 @@ class Activation(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         parameters = self._shaped(x)
-        if not torch.compiler.is_compiling() and x.numel() >= SMALL and is_ordinary(x):
+        worth = not torch.compiler.is_compiling() and (x.numel() >= SMALL or not self._autograd)
+        if worth and is_ordinary(x):
             if fused.supports(x) and all(p.device == x.device for p in parameters):
                 return pointwise(self._function, x, parameters, self.axis)
         elif self._autograd:  # the quickest on few values, and what compilers read best

@@ -25,7 +25,7 @@ PATIENCE = 16  # known or screened proposals in a row, before an untried functio
 MAX_DRAWS = 20_000  # known or screened draws in a row, before the space counts as used up
 EARLIER = 128  # of each stage's stored trials, a new search hears of this many best and others
 _SKIP = 1 / 32  # of a fruitless proposal, for one that a table lacks: no fault of the controller
-_PROPOSALS_PER_COMMIT = 64
+_COMMIT_SECONDS = 0.02  # of proposing, after which the workers are served
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Search:
             with self._run.transaction():
                 for answer in answers:
                     self._settle(answer)
-                asked = 0
-                while asked < _PROPOSALS_PER_COMMIT and wants_more():
+                asked, until = 0, time.monotonic() + _COMMIT_SECONDS
+                while (not asked or time.monotonic() < until) and wants_more():
                     self._propose() if (due := self._ladder.due) is None else self._promote(due)
                     asked += 1
                 if answers or asked:

@@ -78,8 +78,8 @@ class Runner:
 
     @property
     def room(self) -> bool:
-        """Whether a worker would have nothing to do without another request."""
-        return self.unanswered < self.pool.capacity
+        """Whether to ask for more. Many workers get a reserve, so that none waits for a choice."""
+        return self.unanswered < self.pool.capacity + self.pool.capacity // 8 * 2
 
     @property
     def running(self) -> list[float]:
@@ -105,11 +105,8 @@ class Runner:
 
     def advance(self, wait: bool = True, start: bool = True) -> list[Answer]:
         """Start trials on free workers, and record what the workers have sent."""
-        if start and len(self._running) < min(len(self._wanted), self.pool.capacity):
-            with self.run.transaction():
-                jobs = self._lease()
-            for job in jobs:  # only once they are committed
-                self.pool.submit(job)
+        if start:
+            self._start()
         patient = wait and self._wanted and not self._answers
         events = self.pool.poll(_POLL_SECONDS if patient else 0)
         lasting = self.run.beat_due or not all(isinstance(event, Progress) for event in events)
@@ -118,8 +115,17 @@ class Runner:
                 self._hear(event)
         if self._streak:
             raise ActsearchError(f"{self._streak} trials in a row failed: {self.last_error}")
+        if start and events:
+            self._start()
         answers, self._answers = self._answers, []
         return answers
+
+    def _start(self) -> None:
+        if len(self._running) < min(len(self._wanted), self.pool.capacity):
+            with self.run.transaction():
+                jobs = self._lease()
+            for job in jobs:  # only once they are committed
+                self.pool.submit(job)
 
     def _hear(self, event: Event) -> None:
         wanted = self._running[event.job]
