@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test
+.PHONY: demo test test-domains
 
 demo: .venv/.product
 	$(BIN)/actsearch search --name demo --recipe demo --strategy ppo --units 2 --trials 100
@@ -16,6 +16,16 @@ test: .venv/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
+
+# timm needs torchvision, and with it another build of torch, so these tests have their own place.
+test-domains: .venv-domains/.tools
+	.venv-domains/bin/pytest -q tests/domains
+
+.venv-domains/.tools: pyproject.toml constraints-domains.txt
+	$(PYTHON) -m venv .venv-domains
+	.venv-domains/bin/python -m pip install --quiet --no-compile --constraint constraints-domains.txt \
+		--editable '.[imagenet,translation,postgresql]' hypothesis pytest transformers
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from actsearch.api import reevaluate, run_search, stability, top
+    from actsearch.api import dataframe, reevaluate, run_search, stability, top
     from actsearch.errors import InputError
     from actsearch.evaluation.objective.training import Training
     from actsearch.layers.activation import Activation, param_groups
@@ -18,6 +18,7 @@ __all__ = [
     "InputError",
     "Towers",
     "Training",
+    "dataframe",
     "export",
     "param_groups",
     "parse",
@@ -37,7 +38,7 @@ _HOMES = {
     "param_groups": "layers.activation",
     "parse": "space.parser",
     "replace_activations": "layers.swap.replace",
-    **dict.fromkeys(("reevaluate", "run_search", "stability", "top"), "api"),
+    **dict.fromkeys(("dataframe", "reevaluate", "run_search", "stability", "top"), "api"),
 }
 
 

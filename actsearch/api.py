@@ -16,6 +16,8 @@ from actsearch.search import results
 from actsearch.search.option_values import name_of, seconds_of
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from actsearch.db.queries import Ranked
     from actsearch.search.agreement import Stability
     from actsearch.search.verdict import Row
@@ -58,6 +60,15 @@ def run_search(
 def top(name: str | None = None, n: int = 10, *, db: Location = "actsearch.db") -> list["Ranked"]:
     """A search's best functions and the references, each with `rank`, `formula` and `score`."""
     return results.top(os.fspath(db), name, n)
+
+
+def dataframe(name: str | None = None, *, db: Location = "actsearch.db") -> "DataFrame":
+    """A row for each trial of a search or a study; by default, of the one last active."""
+    from pandas import DataFrame
+
+    from actsearch.search.findings import trial_rows
+
+    return DataFrame(trial_rows(os.fspath(db), name))
 
 
 def reevaluate(

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import geometric_mean
 
 import torch
@@ -62,9 +63,11 @@ def ratios(formula: str, shape: tuple[int, ...], axis: int) -> tuple[float, floa
     """Eager's time for forward and backward, and its saved memory, over ours."""
     layer, x = Activation(formula, shape[axis], axis), torch.randn(shape, requires_grad=True)
     both, dy = (Eager(layer, len(shape[axis:]) - 1), layer), torch.randn(shape)
-    steps = [
-        lambda f=f, inputs=(x, *f.parameters()): torch.autograd.grad(f(x), inputs, dy) for f in both
-    ]
+
+    def step(module: torch.nn.Module, inputs: tuple) -> None:
+        torch.autograd.grad(module(x), inputs, dy)
+
+    steps = [partial(step, f, (x, *f.parameters())) for f in both]
     eager, ours = map(min, zip(*(map(seconds, steps) for _ in range(3)), strict=True))
     return eager / ours, saved_bytes(lambda: both[0](x)) / saved_bytes(lambda: layer(x))
 

@@ -51,10 +51,15 @@ def measured(*args: object) -> str:
 
 
 if __name__ == "__main__":
-    shown = [["trials", "top", "status", "resume, and train one more"]]
+    shown = [["trials", "top", "status", "report", "resume, and train one more"]]
     for size in (10_000, 100_000):
         with tempfile.TemporaryDirectory() as folder:
             fill(path := f"{folder}/t.db", size)
-            commands = ["top"], ["status"], [*SEARCH, f"--trials={size + 3}"]
+            commands = (
+                ["top"],
+                ["status"],
+                ["report", f"-o={folder}/r.html"],
+                [*SEARCH, f"--trials={size + 3}"],
+            )
             shown.append([f"{size:,}", *(measured(*c, "--db", path) for c in commands)])
-    print(table(shown, right=range(4)))
+    print(table(shown, right=range(5)))

@@ -60,6 +60,22 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         help="those that none beats in score and cost, or difference",
     )
 
+    sub = command("report", "reporting", "write a search's results as one HTML file, and figures")
+    options.run(sub)
+    sub.add_argument("-o", "--output", default="report.html", metavar="FILE.html")
+    sub.add_argument("-n", type=whole(1, 2000), default=200, help="functions (default 200)")
+    sub.add_argument("--figures", metavar="DIR", help="also write each plot as a file here")
+    sub.add_argument(
+        "--format", type=values.words, default=["pdf"], metavar="A,B", help="pdf, svg or png"
+    )
+    sub.add_argument(
+        "--choose",
+        action="append",
+        default=[],
+        metavar="FORMULA",
+        help="to overlay; repeatable (default: the best three and the references)",
+    )
+
     sub = command("space", "describing", "count the spellings and functions of a space")
     options.space(sub, "default 1")
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from actsearch.report import text
+from actsearch.report.shapes import in_terminal
 from actsearch.space.census import census
 from actsearch.space.identity import identity
 from actsearch.space.operators import BINARY, UNARY
@@ -63,4 +64,4 @@ def show(args: Namespace) -> tuple[object, str]:
         "known as": ", ".join(names),
         "same": other and f"{'the same function as' if same else 'differs from'} {other}",
     }
-    return data, text.fields(shown)
+    return data, f"{text.fields(shown)}\n\n{in_terminal(expression)}".rstrip()

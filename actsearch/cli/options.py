@@ -32,7 +32,7 @@ def training(sub: argparse.ArgumentParser, several: bool = False) -> None:
         help="quick (the default), paper, demo, another built-in recipe, or a TOML file",
     )
     sub.add_argument(
-        "--data", metavar="DIR", help="CIFAR (default: download), class folders or an .npz"
+        "--data", metavar="DIR", help="CIFAR (default: download), your images, or parallel text"
     )
     sub.add_argument("--steps", type=whole(1), help="instead of the recipe's")
     sub.add_argument("--seed", type=whole(0), help="default 0")

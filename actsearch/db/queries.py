@@ -12,7 +12,7 @@ from actsearch.errors import InputError, unknown
 from actsearch.records import Recipe
 
 _STATES = ("scored", "diverged", "failed", "lost", "running", "pending")
-_ANSWERED = (
+ANSWERED = (
     proposals.join(answers, answers.c.proposal_id == proposals.c.id)
     .join(trials, trials.c.id == answers.c.trial_id)
     .join(formulas, formulas.c.id == proposals.c.formula_id)
@@ -46,6 +46,10 @@ class Status:
     workers: list[dict[str, Any]]  # host, pid, card, formula and load
 
 
+def has_run(connection: sa.Connection, kind: str) -> bool:
+    return connection.scalar(sa.select(runs.c.id).filter_by(kind=kind).limit(1)) is not None
+
+
 def find_run(connection: sa.Connection, name: str | None, kind: str | None = None) -> sa.Row:
     """By name, or else the one that was last active."""
     query = sa.select(runs).order_by(runs.c.heartbeat.desc())
@@ -60,7 +64,7 @@ def find_run(connection: sa.Connection, name: str | None, kind: str | None = Non
 
 def ranking(connection: sa.Connection, run: sa.Row, count: int) -> list[Ranked]:
     """The `count` best candidates, and the references wherever they rank, at the last stage."""
-    sign, results = _sign(run), _results(run)
+    sign, results = sign_of(run), _results(run)
     merit = sign * trials.c.score
     references = connection.execute(
         results.where(proposals.c.reference, trials.c.state.in_(FINAL))
@@ -97,22 +101,22 @@ def measured(connection: sa.Connection, run: sa.Row) -> list[tuple[Ranked, dict[
     return [(Ranked(rank, r.text, r.score, r.reference), r.metrics) for rank, r in ranked]
 
 
-def _sign(run: sa.Row) -> int:
+def sign_of(run: sa.Row) -> int:
     return Recipe("", run.settings.get("resolved", {})).sign
 
 
 def _results(run: sa.Row) -> sa.Select:
     return (
         sa.select(formulas.c.text, trials.c.score, formulas.c.function_id)
-        .select_from(_ANSWERED)
+        .select_from(ANSWERED)
         .where(proposals.c.run_id == run.id, answers.c.slot == "")
-        .order_by((_sign(run) * trials.c.score).desc().nulls_last(), proposals.c.id)
+        .order_by((sign_of(run) * trials.c.score).desc().nulls_last(), proposals.c.id)
     )
 
 
 def artifacts(connection: sa.Connection, run: sa.Row, formula: str) -> dict[str, Any]:
     """Of the formula's full training in a search; empty if this spelling has had none."""
-    query = sa.select(trials.c.artifacts).select_from(_ANSWERED)
+    query = sa.select(trials.c.artifacts).select_from(ANSWERED)
     own = trials.c.formula_id == formulas.c.id, formulas.c.text == formula
     return (
         connection.scalar(query.where(proposals.c.run_id == run.id, answers.c.slot == "", *own))
@@ -122,7 +126,7 @@ def artifacts(connection: sa.Connection, run: sa.Row, formula: str) -> dict[str,
 
 def status(connection: sa.Connection, run: sa.Row) -> Status:
     def of_run(*columns: Any) -> sa.Select:
-        return sa.select(*columns).select_from(_ANSWERED).where(proposals.c.run_id == run.id)
+        return sa.select(*columns).select_from(ANSWERED).where(proposals.c.run_id == run.id)
 
     alive = drivers.is_alive(run.driver, run.heartbeat)
     counts = dict.fromkeys(_STATES, 0)

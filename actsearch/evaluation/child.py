@@ -14,6 +14,7 @@ from actsearch.evaluation.data.batches import Batches, Images, Split
 from actsearch.evaluation.models.build import build_model
 from actsearch.evaluation.optimizer import FlatSGD
 from actsearch.evaluation.settings import Settings
+from actsearch.layers import histograms
 from actsearch.layers.activation import Activation, activations, learned_parameters
 from actsearch.layers.site import Site
 from actsearch.layers.towers import Values, freeze
@@ -21,6 +22,7 @@ from actsearch.records import Diverged, Scored, Seeds
 from actsearch.space.expression import Expression
 
 DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
+_SAMPLE = 16  # images, for the histogram of pre-activations
 
 
 class Child:
@@ -35,7 +37,7 @@ class Child:
     ) -> None:
         """With `frozen`, the optimiser leaves the function alone: at these values, or its start."""
         self.expression, self.settings, self.images = expression, settings, images
-        self.dtype = DTYPES[settings.precision]
+        self.dtype, self.device = DTYPES[settings.precision], images.device
         network, users = Activation(expression), Counter[Activation]()
 
         def site(channels: int) -> Site:
@@ -69,26 +71,28 @@ class Child:
         return loss.detach()
 
     def outcome(self) -> Scored | Diverged:
-        artifacts: dict = {"parameters": learned_parameters(activations(self.model))}
+        self.model.eval()
+        layers = activations(self.model)
+        sample = next(self.images.in_order(self.images.validation, _SAMPLE, self.dtype))
+        spread = histograms.of_parameters(layers) | {"x": histograms.of_inputs(self.model, sample)}
+        artifacts = {"parameters": learned_parameters(layers), "histograms": spread}
         splits = {"validation": self.images.validation}
         splits |= {"test": self.images.test()} if self.settings.test else {}
         found = {name: (self._predict(s), s.labels.cpu().numpy()) for name, s in splits.items()}
+        self.model.train()
         return judge(self.settings, found, artifacts)
 
     @torch.no_grad()
     def _predict(self, split: Split) -> NDArray:
-        self.model.eval()
         batches = self.images.in_order(split, self.settings.batch_size, self.dtype)
         logits = torch.cat([self.model(x) for x in batches])
-        self.model.train()
         return logits.softmax(1).where(logits.isfinite().all(1, True), torch.nan).cpu().numpy()
 
-    def tensors(self) -> list[Tensor]:
-        """Everything that training changes."""
+    def state(self) -> list[Tensor]:
         return [self.optimizer.weights, self.optimizer.velocity, *self.model.buffers()]
 
     def restore(self, tensors: list[Tensor]) -> None:
-        for mine, saved in zip(self.tensors(), tensors, strict=True):
+        for mine, saved in zip(self.state(), tensors, strict=True):
             mine.copy_(saved)
         self.optimizer.publish()
 

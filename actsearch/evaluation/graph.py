@@ -19,7 +19,7 @@ def _side_stream(device: torch.device) -> torch.cuda.Stream:
 
 def capture(child: Child) -> Step:
     """A function like `child.step`, checked against it. The child is left as it was."""
-    start, step = [tensor.clone() for tensor in child.tensors()], child.step
+    start, step = [tensor.clone() for tensor in child.state()], child.step
     upcoming = child.batches.picks(0)
     picks, rate = next(upcoming).clone(), torch.zeros((), device=child.images.device)
 
@@ -46,7 +46,7 @@ def capture(child: Child) -> Step:
     def effect(one_step: Step) -> list[Tensor]:
         child.restore(start)
         value = one_step(*other)
-        return [value, *(now - then for now, then in zip(child.tensors(), start, strict=True))]
+        return [value, *(now - then for now, then in zip(child.state(), start, strict=True))]
 
     effects = effect(replay), effect(step), effect(step)
     child.restore(start)

@@ -70,6 +70,22 @@ def memory_errors() -> Iterator[None]:
         raise
 
 
+@contextmanager
+def tuned(device: torch.device, threads: int) -> Iterator[None]:
+    """For training a built-in model."""
+    keep_freed_memory()
+    torch.set_num_threads(threads)
+    if device.type == "cuda":
+        torch.cuda.set_device(device.index or 0)  # Triton launches on the current card
+    torch.backends.cudnn.benchmark = True
+    torch.set_flush_denormal(True)  # a denormal costs about a hundred cycles on some CPUs
+    try:
+        with memory_errors():
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 def fast_precision(device: torch.device) -> str:
     """bf16 where the hardware computes in it; emulated, it is several times slower than fp32."""
     if device.type == "cuda":

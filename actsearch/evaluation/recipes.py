@@ -7,9 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from actsearch.errors import InputError, unknown
+from actsearch.evaluation.imagenet.task import RECIPES as IMAGENET
+from actsearch.evaluation.imagenet.task import ImageNet
 from actsearch.evaluation.objective.task import Objective
 from actsearch.evaluation.settings import Settings
 from actsearch.evaluation.task import Task
+from actsearch.evaluation.translation.task import RECIPES as TRANSLATION
+from actsearch.evaluation.translation.task import Translation
 from actsearch.records import Recipe
 from actsearch.textfile import read_text
 
@@ -84,7 +88,14 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
-_TASKS: dict[str, type[Task]] = {task.kind: task for task in (Settings, Objective)}
+_TASKS: dict[str, type[Task]] = {
+    task.kind: task for task in (Settings, ImageNet, Translation, Objective)
+}
+_BUILT_IN: dict[str, tuple[type[Task], dict[str, Any]]] = {
+    name: (task, values)
+    for task, recipes in ((Settings, RECIPES), (ImageNet, IMAGENET), (Translation, TRANSLATION))
+    for name, values in recipes.items()
+}
 
 
 @dataclass(frozen=True)
@@ -120,11 +131,12 @@ def resolve(wish: Wish, before: Task | None = None, label: str | None = None) ->
 
 
 def load_recipe(source: str) -> Task:
-    if source in RECIPES:
-        return Settings().changed(RECIPES[source])
+    if source in _BUILT_IN:
+        kind, values = _BUILT_IN[source]
+        return kind().changed(values)
     path = Path(source).expanduser()
     if not (path.suffix or path.is_file()):
-        raise unknown("recipe", source, RECIPES)
+        raise unknown("recipe", source, _BUILT_IN)
     text = read_text(path, MAX_FILE_BYTES)
     try:
         return _from_file(tomllib.loads(text), path.parent)
@@ -135,9 +147,9 @@ def load_recipe(source: str) -> Task:
 
 
 def load_settings(source: str, steps: int | None = None) -> Settings:
-    """The recipe of a built-in model."""
+    """A recipe of the small image models."""
     if not isinstance(task := load_recipe(source), Settings):
-        raise InputError(f"{source} names an objective, where a built-in model is needed")
+        raise InputError(f"{source} is not a recipe of the built-in CIFAR models")
     return task.changed({} if steps is None else {"steps": steps})
 
 
@@ -149,10 +161,10 @@ def _from_file(values: dict[str, Any], folder: Path) -> Task:
     if "objective" in values:
         place = str(values.pop("objective"))
         task = Objective().running(str(folder / place) if ".py:" in place else place)
-    elif (base := str(values.pop("base", "paper")).lower()) in RECIPES:
+    elif (base := str(values.pop("base", "paper")).lower()) in _BUILT_IN:
         task = load_recipe(base)
     else:
-        raise unknown("base recipe", base, RECIPES)
+        raise unknown("base recipe", base, _BUILT_IN)
     return _granted(task, Wish(settings=values, **options))
 
 

@@ -96,6 +96,11 @@ class Task(ABC):
     def tuning(self) -> tuple[float | None, str]:
         """The learning rate, if it has one, and the initialisation."""
 
+    @property
+    def usual_rates(self) -> tuple[float, ...]:
+        """The learning rates that a re-evaluation chooses from, unless the user gives others."""
+        return ()
+
     @abstractmethod
     def changed(self, values: Mapping[str, Any]) -> Self:
         """With a user's settings, or an error that names the one at fault."""

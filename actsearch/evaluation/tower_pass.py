@@ -23,8 +23,9 @@ class TowerPass:
         vary = "data" if settings.tower_start == "same" else "both"
         own = (seeds.data ^ (tower + 1) << 20 for tower in range(settings.towers))
         self.children = [build(seeds.varied(vary, seed)) for seed in own]
-        self.settings, self.images = settings, self.children[0].images
-        self._common = Batches(self.images, settings, seeds.data, self.children[0].dtype)
+        first = self.children[0]
+        self.settings, self.device = settings, first.device
+        self._common = Batches(first.images, settings, seeds.data, first.dtype)
         self._towers = Towers([child.model for child in self.children], self.settings.tower_loss)
         self._shared = self._towers.activation_parameters()
         self._adam = torch.optim.Adam(self._shared)  # the disagreement has no natural scale
@@ -58,15 +59,15 @@ class TowerPass:
         formulas = formulas if len(set(formulas)) > 1 else formulas[:1]
         return Scored(0, {}, (), {"parameters": learned, "formulas": formulas})
 
-    def tensors(self) -> list[Tensor]:
-        return [*self._own(), *(tensor for child in self.children for tensor in child.tensors())]
+    def state(self) -> list[Tensor]:
+        return [*self._own(), *(tensor for child in self.children for tensor in child.state())]
 
     def restore(self, tensors: list[Tensor]) -> None:
         saved = iter(tensors)
         for mine in self._own():
             mine.copy_(next(saved))
         for child in self.children:
-            child.restore(list(islice(saved, len(child.tensors()))))
+            child.restore(list(islice(saved, len(child.state()))))
 
     def _own(self) -> list[Tensor]:
         return [t for p in self._shared for t in (p.detach(), *self._adam.state[p].values())]

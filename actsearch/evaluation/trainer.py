@@ -4,18 +4,36 @@ import io
 import math
 import statistics
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Protocol
 
 import torch
 
-from actsearch.evaluation.child import Child
-from actsearch.evaluation.tower_pass import TowerPass
+from actsearch.evaluation.builtin import BuiltIn
 from actsearch.records import Context, Diverged, Scored
-
-Trainee = Child | TowerPass
 
 _CURVE_POINTS = 50
 _STEPS_PER_WAIT = 50  # on an accelerator, where reading the loss stalls the queue of work
+
+
+class Trainee(Protocol):
+    device: torch.device
+
+    @property
+    def settings(self) -> BuiltIn: ...
+
+    def picks(self, first_step: int) -> Iterator[Any]:
+        """What each step trains on. It depends on the seed and the step alone."""
+
+    def step(self, picks: Any, rate: torch.Tensor) -> torch.Tensor: ...
+
+    def outcome(self) -> Scored | Diverged: ...
+
+    def state(self) -> Any:
+        """Everything that training changes."""
+
+    def restore(self, state: Any, /) -> None: ...
 
 
 @dataclass
@@ -28,7 +46,7 @@ class _Progress:
 
 def train(child: Trainee, context: Context, started: float) -> Scored | Diverged:
     """`started` is the `perf_counter` time from which the training's cost is counted."""
-    settings, device = child.settings, child.images.device
+    settings, device = child.settings, child.device
     progress = _resume(child, context.load_checkpoint())
     started -= progress.seconds
     picks = child.picks(progress.step)
@@ -66,7 +84,7 @@ def train(child: Trainee, context: Context, started: float) -> Scored | Diverged
 
 def time_step(child: Trainee) -> float:
     """The seconds that a step takes once its kernels are compiled."""
-    picks, rate = child.picks(0), torch.zeros((), device=child.images.device)
+    picks, rate = child.picks(0), torch.zeros((), device=child.device)
     times: list[float] = []
     while len(times) < 2 or (sum(times[1:]) < 0.3 and len(times) < 20):
         before = time.perf_counter()
@@ -77,7 +95,7 @@ def time_step(child: Trainee) -> float:
 
 def _checkpoint(child: Trainee, progress: _Progress) -> bytes:
     buffer = io.BytesIO()
-    torch.save({"tensors": child.tensors(), "progress": asdict(progress)}, buffer)
+    torch.save({"tensors": child.state(), "progress": asdict(progress)}, buffer)
     return buffer.getvalue()
 
 

@@ -72,5 +72,7 @@ def run(
 
     stacked = {split: predictions.unpack(members, split) for split in members[0]["predictions"]}
     splits = {split: (runs.mean(0), labels) for split, (runs, labels) in stacked.items()}
-    whole = judge(settings, splits, learned | {"parameters": members[0]["parameters"]})
+    whole = judge(
+        settings, splits, learned | {k: v for k, v in members[0].items() if k != "predictions"}
+    )
     return replace(whole, metrics={**whole.metrics, "train_s": phases.seconds})

@@ -34,8 +34,10 @@ class Activation(nn.Module):
         for name, start in zip(self._names, self.expression.starts, strict=True):
             self.register_parameter(name, nn.Parameter(torch.full((channels,), start)))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, kernels: bool = True) -> Tensor:
         parameters = self._shaped(x)
+        if not kernels:
+            return self._function(x, *parameters)
         worth = not torch.compiler.is_compiling() and (x.numel() >= SMALL or not self._autograd)
         if worth and is_ordinary(x):
             if fused.supports(x) and all(p.device == x.device for p in parameters):
@@ -43,10 +45,6 @@ class Activation(nn.Module):
         elif self._autograd:  # the quickest on few values, and what compilers read best
             return self._function.value(x, *parameters)
         return self._function(x, *parameters)
-
-    def plain(self, x: Tensor) -> Tensor:
-        """Without generated kernels."""
-        return self._function(x, *self._shaped(x))
 
     def _shaped(self, x: Tensor) -> list[Tensor]:
         """The parameters, so that they broadcast against `x`."""

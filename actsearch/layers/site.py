@@ -78,7 +78,7 @@ class Site(nn.Module):
                 z, *statistics, self.weight, self.bias, self.training, MOMENTUM, EPSILON
             )
         z = z + skip if skip is not None and add == "after" else z
-        return self.activation.plain(z), total
+        return self.activation(z, kernels=False), total
 
 
 SiteFactory = Callable[[int], Site]  # from the number of channels

@@ -79,6 +79,11 @@ def ranking(entries: Sequence["Ranked"], metric: str) -> str:
 
 
 def status(run: "Status") -> str:
+    shown = fields(summary(run))
+    return f"{shown}\n\n{_workers(run.workers)}" if run.workers else shown
+
+
+def summary(run: "Status") -> dict[str, object]:
     settings = run.settings
     summary: dict[str, object] = {run.kind: run.name}
     summary["state"] = f"{run.state}, in {run.driver}" if run.driver else run.state
@@ -103,7 +108,7 @@ def status(run: "Status") -> str:
     }
     for label, error in zip(("last error", "before that", "and before"), run.errors, strict=False):
         summary[label] = " ".join(error.split())
-    return f"{fields(summary)}\n\n{_workers(run.workers)}" if run.workers else fields(summary)
+    return {name: value for name, value in summary.items() if value}
 
 
 def _workers(workers: Sequence[Mapping[str, Any]]) -> str:

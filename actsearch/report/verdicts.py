@@ -53,8 +53,15 @@ def tables(rows: Sequence[Row], function: Style = str, plain: Style = str) -> li
     ]
     names = dict.fromkeys(row.metric for row in rows)
     metrics = " and ".join("Test accuracy in percent" if n == ACCURACY else n for n in names)
+    metrics += "".join(f" ({signature})" for signature in {row.signature for row in rows} - {""})
+    keys = list(dict.fromkeys(key for row in rows for key in row.others))
+    others = [["function", "recipe", *map(plain, keys)]]
+    for row in (row for row in rows if row.others):
+        figures = (f"{row.others[key]:.4g}" if key in row.others else "" for key in keys)
+        others.append([function(row.label), plain(row.recipe), *figures])
     listed = [
         (f"{metrics}, median of {seeds} seed{'s' * (seeds > 1)}", medians),
+        ("Further metrics, median of the seeds that did not diverge", others),
         ("Paired with the best baseline; the intervals hold together at 95%", verdicts),
         ("Across types of model, with a one-sided sign test", signs),
     ]
@@ -122,10 +129,15 @@ def as_csv(rows: Sequence[Row]) -> str:
         return f"'{value}" if computed else value
 
     buffer = io.StringIO()
-    columns = [name for name, value in asdict(rows[0]).items() if not isinstance(value, list)]
+    columns = [
+        name for name, value in asdict(rows[0]).items() if not isinstance(value, list | dict)
+    ]
     writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(columns + [f"seed_{i}" for i, _ in enumerate(rows[0].scores, 1)])
-    writer.writerows([*(cell(getattr(row, name)) for name in columns), *row.scores] for row in rows)
+    keys = list(dict.fromkeys(key for row in rows for key in row.others))
+    writer.writerow(columns + keys + [f"seed_{i}" for i, _ in enumerate(rows[0].scores, 1)])
+    for row in rows:
+        cells = (cell(getattr(row, name)) for name in columns)
+        writer.writerow([*cells, *map(row.others.get, keys), *row.scores])
     return buffer.getvalue().removesuffix("\n")
 
 

@@ -42,7 +42,7 @@ Samples = dict[str, NDArray]  # for each figure, a value or a jackknife pseudo-v
 
 
 def agreement(
-    cells: Sequence[Cell], split: str, runs: int, sizes: Sequence[int], tolerance: float
+    split: str, runs: int, sizes: Sequence[int], tolerance: float, cells: Sequence[Cell]
 ) -> list[Stability]:
     found = {(cell, size): _measured(cell, split, runs, size) for size in sizes for cell in cells}
     rows, family = [], sum(not cell.entrant.baseline for cell, _ in found)

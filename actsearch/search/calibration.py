@@ -11,7 +11,7 @@ from actsearch.controller.protocol import Brief
 from actsearch.errors import InputError
 from actsearch.evaluation.recipes import DEFAULT_RECIPE, load_settings
 from actsearch.evaluation.settings import Settings
-from actsearch.search.contest import Rules
+from actsearch.search.contest import Cell, Rules
 from actsearch.search.study import Venue, conduct
 from actsearch.search.verdict import Entrant
 from actsearch.space.expression import Expression
@@ -63,14 +63,17 @@ def calibrate(options: CalibrationOptions, venue: Venue) -> Calibration | None:
         raise InputError(f"a ranking needs at least {_FEWEST} different functions")
     entrants = [Entrant(f.text, f.text, finalist=True, baseline=False) for f in functions]
     seeds = dict(zip(recipes, (options.seeds, 1), strict=True))
-    cells = conduct(
-        "calibration", Rules(entrants, recipes, seeds, options.seed, verdict=False), venue
-    )
-    scores = [[answer.score for answer in cell.answers] for cell in cells]
-    by_function = zip(functions, scores[::2], scores[1::2], strict=False)
-    samples = [Sample(function.text, cheap, costly) for function, cheap, [costly] in by_function]
+    rules = Rules(entrants, recipes, seeds, options.seed, verdict=False)
+    samples = conduct("calibration", rules, venue, _samples)
     first, second = recipes
     return summarize(first, second, samples) if samples else None
+
+
+def _samples(cells: list[Cell]) -> list[Sample]:
+    return [
+        Sample(cheap.entrant.formula, [a.score for a in cheap.answers], costly.answers[0].score)
+        for cheap, costly in zip(cells[::2], cells[1::2], strict=True)
+    ]
 
 
 def summarize(cheap: str, costly: str, samples: list[Sample]) -> Calibration:

@@ -89,12 +89,15 @@ class Contest:
     def _begin(self, cell: Cell) -> None:
         selu = self.rules.verdict and identity(parse(cell.formula.text)) == identity(parse("selu"))
         options = cell.settings.for_selu() if selu else [cell.settings]
-        if rates := self.rules.rates:
+        if rates := self._rates(cell):
             options = [task.changed({"learning_rate": rate}) for rate in rates for task in options]
         if rates or len(options) > 1:
             self._tune(cell, options)
         else:
             self._confirm(cell, options[0])
+
+    def _rates(self, cell: Cell) -> Sequence[float]:
+        return self.rules.rates or cell.settings.usual_rates * self.rules.verdict
 
     def _tune(self, cell: Cell, options: Sequence[Task]) -> None:
         for settings in options:
@@ -136,7 +139,7 @@ class Contest:
         scores = {s: sign * a.score for s, a in cell.tried.items() if a and a.score is not None}
         lowest = min(settings.tuning[0] or 0 for settings in cell.tried)
         at_lowest = [settings for settings in cell.tried if settings.tuning[0] == lowest]
-        if scores or not self.rules.rates or cell.widenings == WIDENINGS:
+        if scores or not self._rates(cell) or cell.widenings == WIDENINGS:
             self._confirm(cell, max(scores, key=scores.__getitem__, default=at_lowest[0]))
         else:
             cell.widenings += 1

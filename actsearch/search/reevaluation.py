@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from actsearch.errors import InputError
+from actsearch.evaluation.builtin import BuiltIn
 from actsearch.evaluation.settings import Settings
 from actsearch.search.contest import Cell, Rules
 from actsearch.search.entries import Entries, enter, gather
@@ -11,6 +13,8 @@ from actsearch.search.study import Venue, conduct
 from actsearch.search.verdict import Result, Row, judge
 from actsearch.space.named import BASELINES
 from actsearch.space.parser import parse
+
+_UNSHOWN = ("test_resolution", "test_loss")
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ def reevaluate(options: ReevaluationOptions, venue: Venue) -> list[Row]:
     if rates and any(task.tuning[0] is None for task in recipes.values()):
         raise InputError("to choose among rates, the objective needs a setting named learning_rate")
     rules = Rules(entrants, recipes, dict.fromkeys(recipes, options.seeds), options.seed, rates)
-    return judge([_result(cell) for cell in conduct("reevaluation", rules, venue)])
+    return conduct("reevaluation", rules, venue, lambda cells: judge([*map(_result, cells)]))
 
 
 def _result(cell: Cell) -> Result:
@@ -36,7 +40,11 @@ def _result(cell: Cell) -> Result:
     validation = [answer.score for answer in answers]
     # An objective may have no test split; then fresh seeds on its own metric decide.
     name = task.test_name
-    tested = any(name in answer.metrics for answer in answers) or isinstance(task, Settings)
+    tested = any(name in answer.metrics for answer in answers) or isinstance(task, BuiltIn)
+    others: dict[str, list[float]] = {}
+    for key, value in (item for answer in answers for item in answer.metrics.items()):
+        if key.startswith("test_") and key not in (name, *_UNSHOWN) and value is not None:
+            others.setdefault(key, []).append(value)
     return Result(
         cell.entrant,
         cell.recipe,
@@ -47,4 +55,6 @@ def _result(cell: Cell) -> Result:
         max(answer.metrics.get("test_resolution") or 0 for answer in answers),
         name if tested else task.score_name,
         task.recipe().sign,
+        {key: median(values) for key, values in others.items()},
+        max(answer.artifacts.get("signature", "") for answer in answers),
     )

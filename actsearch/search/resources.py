@@ -87,7 +87,7 @@ class Resources(ExitStack):
             limit = cores if self.device.type == "cpu" else by_cards
             workers = max(1, min(cores // (machine.threads or 1), limit))
         fair = max(1, cores // max(1, workers))
-        threads = machine.threads or (fair if self.device.type == "cpu" else 1)
+        threads = machine.threads or (fair if self.device.type == "cpu" or share >= 1 else 1)
         if threads > fair:
             _log.warning("Only %d of %d threads fit on the allowed cores", fair, threads)
         # The workers spread evenly over the cards.

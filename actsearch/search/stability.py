@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from actsearch.errors import InputError, unknown
 from actsearch.records import VARIATIONS
@@ -50,8 +51,8 @@ def stability(options: StabilityOptions, venue: Venue) -> list[Stability]:
     }
     seeds = dict.fromkeys(tasks, options.runs * sizes[-1])
     rules = Rules(entrants, tasks, seeds, options.seed, (), False, options.vary, options.runs)
-    cells = conduct("stability", rules, venue)
-    return agreement(cells, split, options.runs, sizes, options.tolerance)
+    conclude = partial(agreement, split, options.runs, sizes, options.tolerance)
+    return conduct("stability", rules, venue, conclude)
 
 
 def _swept(functions: list[Expression], sweep: Mapping[str, Sequence[float]]) -> list[Expression]:

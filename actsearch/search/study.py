@@ -4,14 +4,18 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
 
 from actsearch.db.claim import stored_settings
+from actsearch.db.history import TABLE
 from actsearch.evaluation.recipes import stored_task
 from actsearch.search.contest import Cell, Contest, Rules
 from actsearch.search.driver import drive
 from actsearch.search.resources import Machine, Resources, with_data
 from actsearch.search.runner import Runner
 from actsearch.search.watch import Snapshot
+
+T = TypeVar("T", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,10 @@ class Venue:
     watch: Callable[[Snapshot], None]
 
 
-def conduct(kind: str, rules: Rules, venue: Venue) -> list[Cell]:
-    """The finished cells; none if the venue declines to proceed."""
+def conduct(
+    kind: str, rules: Rules, venue: Venue, conclude: Callable[[list[Cell]], list[T]]
+) -> list[T]:
+    """The rows of the study's table, which is also stored; none if the venue declines."""
     # The name follows from the question, so the same command resumes, and more seeds extend.
     hashes = {label: settings.recipe().hash for label, settings in rules.recipes.items()}
     plan = asdict(replace(rules, recipes={}))
@@ -47,7 +53,7 @@ def conduct(kind: str, rules: Rules, venue: Venue) -> list[Cell]:
             recipes[label] = resources.complete(pinned)
         rules, agreed = replace(rules, recipes=recipes), False
 
-        def work(runner: Runner) -> list[Cell]:
+        def work(runner: Runner) -> list[T]:
             nonlocal agreed
             contest = Contest(runner, rules)
             agreed = agreed or venue.proceed(_forecast(name, contest, resources, runner))
@@ -55,7 +61,11 @@ def conduct(kind: str, rules: Rules, venue: Venue) -> list[Cell]:
                 runner.run.ending = "planned"
                 return []
             contest.run(venue.watch)
-            return contest.cells
+            rows = conclude(contest.cells)
+            with runner.run.transaction():
+                runner.run.load_state()
+                runner.run.save_state({TABLE: json.dumps([*map(asdict, rows)]).encode()})
+            return rows
 
         saved = {label: task.saved() for label, task in recipes.items()}
         plan |= {"recipes": saved, "data": resources.data_path}

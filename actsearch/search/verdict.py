@@ -35,6 +35,8 @@ class Result:
     resolution: float = 0.0
     metric: str = ACCURACY  # of `test`
     sign: int = 1  # makes a higher score a better one
+    others: dict[str, float] = field(default_factory=dict)  # the medians of further test metrics
+    signature: str = ""  # sacreBLEU's
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Row:
     init: str
     scores: list[float | None]
     across_models: list[Record] = field(default_factory=list)
+    others: dict[str, float] = field(default_factory=dict)
+    signature: str = ""
 
 
 def judge(given: Sequence[Result]) -> list[Row]:
@@ -88,6 +92,8 @@ def judge(given: Sequence[Result]) -> list[Row]:
                 learning_rate=result.learning_rate,
                 init=result.init,
                 scores=list(raw.test),
+                others=result.others,
+                signature=result.signature,
                 across_models=_across_models(entrant, results) if entrant.finalist else [],
             )
         )

@@ -118,7 +118,7 @@ def test_a_captured_step_trains_like_the_step_itself(taped):
         for one in (direct, replayed)
     ]
     torch.testing.assert_close(*losses)
-    torch.testing.assert_close(direct.tensors(), replayed.tensors())
+    torch.testing.assert_close(direct.state(), replayed.state())
 
 
 def test_a_graph_that_froze_the_rate_is_caught(taped):

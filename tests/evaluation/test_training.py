@@ -78,7 +78,7 @@ def test_fused_and_plain_paths_train_alike(family):
     for one in pair:
         for picks in islice(one.batches.picks(0), 4):
             one.step(picks, torch.tensor(0.05))
-    torch.testing.assert_close(pair[0].tensors(), pair[1].tensors(), rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(pair[0].state(), pair[1].state(), rtol=1e-3, atol=1e-4)
 
 
 def test_seeds_decide_everything_and_the_function_draws_from_none():

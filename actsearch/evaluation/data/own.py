@@ -1,8 +1,10 @@
 """A user's own images: a folder for each class, or arrays."""
 
+import os
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from actsearch.evaluation.data.dataset import Dataset
 MAX_BYTES = 8_000_000_000  # of pixels at the recipe's resolution, or of a file's arrays
 TEST_SHARE = 0.1
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm"}
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 _NAMES = (
     ("images", "labels"),
     ("x", "y"),
@@ -30,37 +32,47 @@ Labelled = tuple[NDArray, NDArray]
 
 
 def is_own(place: Path) -> bool:
-    return place.suffix.lower() == ".npz" or len(class_files(_part(place, "train") or place)) > 1
+    return place.suffix.lower() == ".npz" or bool(folder_parts(place))
 
 
 def read(place: Path, side: int) -> Dataset:
     if place.suffix.lower() == ".npz":
         return from_arrays(_npz(place), side)
+    return split([(_decoded(files, side), names) for files, names in folder_parts(place)])
+
+
+def folder_parts(place: Path) -> list[tuple[list[str], NDArray]]:
+    """The training files with their classes' names, and then the test files if there are any."""
     train = _part(place, "train")
     test = train and (_part(place, "test") or _part(place, "val", "valid", "validation"))
-    parts = [class_files(folder) for folder in (train or place, test) if folder]
-    return _dataset([_decoded(classes, side) for classes in parts if classes])
+    parts = [_class_files(folder) for folder in (train or place, test) if folder]
+    return [
+        ([*chain(*part.values())], np.repeat([*part], [*map(len, part.values())]))
+        for part in parts
+        if part and len(parts[0]) > 1
+    ]
 
 
-def class_files(folder: Path) -> dict[str, list[Path]]:
+def _class_files(folder: Path) -> dict[str, list[str]]:
     """By class name. Hidden files and folders, and files of other kinds, are passed over."""
-    classes = {}
+    classes: dict[str, list[str]] = {}
     for child in sorted(folder.iterdir()) if folder.is_dir() else ():
-        files = (f for f in child.rglob("*") if f.suffix.lower() in _SUFFIXES)
-        visible = (f for f in files if not any(map(_hidden, f.relative_to(folder).parts)))
-        if not _hidden(child.name) and child.is_dir() and (found := sorted(visible)):
-            classes[child.name] = found
+        for parent, folders, names in () if _hidden(child.name) else os.walk(child):
+            folders[:] = sorted(name for name in folders if not _hidden(name))
+            for name in sorted(names):
+                if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+                    classes.setdefault(child.name, []).append(f"{parent}/{name}")
     return classes
 
 
-def open_image(path: Path, side: int) -> Image.Image:
+def open_image(path: str, side: int) -> Image.Image:
     """Upright and in RGB. A JPEG is decoded at no more than is needed for `side` pixels."""
     try:
-        with Image.open(path) as file:
-            file.draft("RGB", (side, side))
-            image = ImageOps.exif_transpose(file)
+        with Image.open(path) as image:
+            image.draft("RGB", (side, side))
+            ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I"):  # converting 16 bits would clip them
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
             return image.convert("RGB")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"cannot read the image {path}: {error}") from None
@@ -84,7 +96,7 @@ def from_arrays(arrays: Sequence[Any], side: int) -> Dataset:
             raise InputError("the images hold NaN or infinity")
     span = (0, 255) if given[0].dtype == np.uint8 else (given[0].min(), given[0].max())
     pairs = zip(given[::2], given[1::2], strict=True)
-    return _dataset([(_fitted(x, side, *map(float, span)), y.reshape(-1)) for x, y in pairs])
+    return split([(_fitted(x, side, *map(float, span)), y.reshape(-1)) for x, y in pairs])
 
 
 def _hidden(name: str) -> bool:
@@ -96,8 +108,7 @@ def _part(place: Path, *names: str) -> Path | None:
     return next((folders[name] for name in names if name in folders), None)
 
 
-def _decoded(classes: Mapping[str, list[Path]], side: int) -> Labelled:
-    files = [file for group in classes.values() for file in group]
+def _decoded(files: list[str], side: int) -> NDArray:
     _check_size(len(files) * 3 * side**2)
     images = np.empty((len(files), 3, side, side), np.uint8)
 
@@ -108,7 +119,7 @@ def _decoded(classes: Mapping[str, list[Path]], side: int) -> Labelled:
 
     with ThreadPoolExecutor(torch.get_num_threads()) as threads:
         list(threads.map(decode, np.array_split(np.arange(len(files)), 64)))
-    return images, np.repeat(list(classes), [len(group) for group in classes.values()])
+    return images
 
 
 def _npz(path: Path) -> list[NDArray]:
@@ -151,7 +162,8 @@ def _fitted(images: NDArray, side: int, low: float, high: float) -> NDArray:
     return np.concatenate(fitted)
 
 
-def _dataset(parts: list[Labelled]) -> Dataset:
+def split(parts: list[Labelled]) -> Dataset:
+    """Number the classes, mix them, and hold out a test split if there is no second part."""
     (images, names), *tests = parts
     classes, labels = np.unique(names, return_inverse=True)
     if not 2 <= len(classes) <= len(labels) / 2:
@@ -163,7 +175,7 @@ def _dataset(parts: list[Labelled]) -> Dataset:
     test_images, test_names = tests[0]
     if strangers := set(test_names.tolist()) - set(classes.tolist()):
         raise InputError(f"the test class {min(strangers)!r} has no training images")
-    if test_images.shape[1] != images.shape[1]:
+    if test_images.shape[1:] != images.shape[1:]:
         raise InputError("the training and test images have different numbers of channels")
     return Dataset(images[order], labels[order], test_images, np.searchsorted(classes, test_names))
 

@@ -14,6 +14,7 @@ from actsearch.evaluation.objective.folder import Folder
 from actsearch.evaluation.objective.location import describe
 from actsearch.evaluation.objective.result import outcome_of
 from actsearch.evaluation.objective.training import Training
+from actsearch.layers import histograms
 from actsearch.layers.activation import learned_parameters
 from actsearch.records import Context, Failed, Outcome, Trial
 
@@ -53,6 +54,7 @@ class ObjectiveEvaluator:
         except Exception as error:
             _log.debug("Training %s failed", trial.formula, exc_info=True)
             return Failed(describe(error))
-        artifacts = {"parameters": learned_parameters(training.layers)}
+        artifacts: dict = {"parameters": learned_parameters(training.layers)}
+        artifacts["histograms"] = histograms.of_parameters(training.layers)
         cost = {"train_s": round(time.perf_counter() - began, 3)}
         return outcome_of(result, settings, cost, artifacts)

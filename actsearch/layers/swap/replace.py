@@ -87,7 +87,7 @@ def replace_activations(
     _install(model, chosen)
     if missed:
         warnings.warn(f"missed activations: {'; '.join(map(str, missed))}", stacklevel=2)
-    _log.info("\n".join(map(str, report)))
+    _log.debug("\n".join(map(str, report)))
     model.activation_report = report  # type: ignore[assignment]
     return model
 

@@ -1,0 +1,38 @@
+"""The `report` command."""
+
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import vl_convert
+
+from actsearch.errors import InputError, unknown
+from actsearch.report.page import figures, first_choice, page
+from actsearch.search.findings import findings
+from actsearch.space.parser import parse
+
+
+def report(args: Namespace) -> tuple[object, str]:
+    output = Path(args.output).expanduser()
+    if output.suffix.lower() not in (".html", ".htm") or not output.parent.is_dir():
+        raise InputError(f"cannot write the report to {output}: give an .html file in a folder")
+    if strangers := set(args.format) - {"png", "svg", "pdf"}:
+        raise unknown("format", min(strangers), ("png", "svg", "pdf"))
+    with ThreadPoolExecutor(1) as thread:
+        library = thread.submit(vl_convert.javascript_bundle, None)  # takes seconds, outside Python
+        found = findings(args.db, args.name, args.n)
+        from actsearch.report.functions import described  # with it comes torch
+
+        functions = described(found)
+        listed, wanted = {f["formula"]: f for f in functions}, [parse(f).text for f in args.choose]
+        if unlisted := [formula for formula in wanted if formula not in listed]:
+            raise InputError(f"{unlisted[0]} is not among the {len(listed)} in the report")
+        chosen = [listed[formula] for formula in wanted] or first_choice(functions)
+        written = {output: page(found, functions, chosen, library.result()).encode()}
+    if args.figures:
+        (folder := Path(args.figures).expanduser()).mkdir(parents=True, exist_ok=True)
+        for form in args.format:
+            written |= {folder / k: v for k, v in figures(found, functions, chosen, form).items()}
+    for path, content in written.items():
+        path.write_bytes(content)
+    return {"files": [*map(str, written)]}, "\n".join(f"Wrote {path}" for path in written)

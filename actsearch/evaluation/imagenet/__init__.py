@@ -1,0 +1,1 @@
+"""Any timm model, on images that stream from a folder for each class."""

@@ -1,0 +1,1 @@
+"""A Transformer that learns to translate from parallel text."""
