@@ -19,7 +19,8 @@ def report(args: Namespace) -> tuple[object, str]:
     if strangers := set(args.format) - {"png", "svg", "pdf"}:
         raise unknown("format", min(strangers), ("png", "svg", "pdf"))
     with ThreadPoolExecutor(1) as thread:
-        library = thread.submit(vl_convert.javascript_bundle, None)  # takes seconds, outside Python
+        # It takes seconds, outside Python. Its stub lacks the default of its argument.
+        library = thread.submit(vl_convert.javascript_bundle)  # type: ignore[call-arg]
         found = findings(args.db, args.name, args.n)
         from actsearch.report.functions import described  # with it comes torch
 
