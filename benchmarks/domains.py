@@ -10,6 +10,7 @@ import random
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -42,17 +43,14 @@ def images(folder: str, cifar: str) -> None:
 
 def text(folder: str) -> None:
     found = {}
-    for path in sorted(
-        Path("/usr/share/locale/de/LC_MESSAGES").glob("[!i]*.mo")
-    ):  # not ISO's names
-        with path.open("rb") as file:
-            for english, german in vars(gettext.GNUTranslations(file))["_catalog"].items():
-                if (
-                    isinstance(english, str)
-                    and 4 <= len(english.split()) <= 12
-                    and "\4" not in english
-                ):
-                    found[" ".join(english.split())] = " ".join(german.split())
+    for path in sorted(Path("/usr/share/locale/de/LC_MESSAGES").glob("[!i]*.mo")):  # no ISO lists
+        with path.open("rb") as file, suppress(UnicodeDecodeError):
+            found |= vars(gettext.GNUTranslations(file))["_catalog"]
+    found = {
+        " ".join(english.split()): " ".join(german.split())
+        for english, german in found.items()
+        if isinstance(english, str) and 4 <= len(english.split()) <= 12 and "\4" not in english
+    }
     pairs = random.Random(0).sample(list(found.items()), len(found))
     Path(folder).mkdir(exist_ok=True)
     for stem, part in {"test": pairs[:500], "valid": pairs[500:700], "train": pairs[700:]}.items():
