@@ -26,9 +26,10 @@ PARENTS = 24
 CARRIED = 256
 WARM_UP = 6  # results, before which the surrogate is not asked
 OPTIMISM = 0.5  # spreads added to the surrogate's mean
-EXPLORE_EVERY = 12  # picks; one of them goes to a promising function far from all that were tried
+EXPLORE_EVERY = 16  # picks; one of them goes to a promising function far from all that were tried
 ALIKE = 0.08  # root mean square distance between the shapes of near-copies
-CROWDING = 0.05  # taken off a candidate's worth for each near-copy that was tried
+FREE_COPIES = 5
+CROWDING = 0.05  # taken off a candidate's worth for each further near-copy that was tried
 ENTROPY_BONUS = 0.1
 
 
@@ -93,7 +94,7 @@ class Guided:
         else:
             features = np.stack([b.features for b in tried[: len(known)]])
             unknown = np.stack([b.features for b, _ in fresh])
-            mean, spread = surrogate.predict(features, standing, unknown, rng)
+            mean, spread = surrogate.predict(features, standing, unknown)
             worth = mean + OPTIMISM * spread
             by_key = {b.key: value for (b, _), value in zip(fresh, worth, strict=True)}
             rewards = np.array([by_key.get(b.key, 0.0) for b, _ in described[:SAMPLES]])
@@ -107,7 +108,7 @@ class Guided:
     ) -> list[Genome]:
         """More at a time once a result changes little, and when many workers wait for them."""
         ledger, shapes = self._ledger, np.stack([b.shape for b, _ in fresh])
-        count = min(64, 1 + len(self._memory) // 32 + len(ledger.waiting) // 2)
+        count = min(64, 1 + len(self._memory) // 64 + len(ledger.waiting) // 2)
 
         def distances(others: list[Behaviour]) -> NDArray:
             stacked = np.reshape([b.shape for b in others], (-1, shapes.shape[1]))
@@ -120,7 +121,11 @@ class Guided:
         left = np.ones(len(fresh), bool)
         while len(picks) < count and left.any():
             exploring = (ledger.tickets + len(picks) + 1) % EXPLORE_EVERY == 0
-            merit = nearest * promising if exploring else worth - CROWDING * copies
+            merit = (
+                nearest * promising
+                if exploring
+                else worth - CROWDING * (copies - FREE_COPIES).clip(0)
+            )
             best = int(np.argmax(np.where(left, merit, -np.inf)))
             described, genome = fresh[best]
             left[best] = False

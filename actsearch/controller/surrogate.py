@@ -1,16 +1,15 @@
-"""Predict a function's standing from its behaviour, with extremely randomised trees."""
+"""Predict a function's standing from its behaviour, with a Gaussian process."""
 
 import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import sklearn
 from numpy.typing import NDArray
-from sklearn.tree import ExtraTreeRegressor
+from scipy import linalg
+from scipy.spatial.distance import cdist
 
-TREES = 32
-_FEATURES_PER_SPLIT = 0.5
-_EMPHASIS = 2  # a power of the standing, so that the trees spend their splits on the best
+_NOISE = 0.02
+_EMPHASIS = 2  # a power of the standing, so that differences among the best count most
 
 Scores = Mapping[str, float | None]  # by stage, as JSON writes it
 
@@ -32,21 +31,17 @@ def standings(results: Sequence[Scores]) -> NDArray:
     return standing
 
 
-def predict(
-    known: NDArray, standing: NDArray, unknown: NDArray, rng: np.random.Generator
-) -> tuple[NDArray, NDArray]:
-    """The mean and the spread over the trees, for each row of `unknown` features."""
-    state, target = np.random.RandomState(rng.integers(2**32)), standing**_EMPHASIS
-    # Tree by tree: at this size, a forest's checks and dispatch cost ten times the fitting.
-    with sklearn.config_context(skip_parameter_validation=True):
-        trees = (
-            ExtraTreeRegressor(max_features=_FEATURES_PER_SPLIT, random_state=state)
-            .fit(known, target, check_input=False)
-            .predict(unknown, check_input=False)
-            for _ in range(TREES)
-        )
-        votes = np.stack(list(trees))
-    return votes.mean(0), votes.std(0)
+def predict(known: NDArray, standing: NDArray, unknown: NDArray) -> tuple[NDArray, NDArray]:
+    """The mean and the spread, for each row of `unknown` features. Far from all, the mean is 0."""
+
+    def kernel(a: NDArray, b: NDArray) -> NDArray:
+        return np.exp(-cdist(a, b, "cityblock") / known.shape[1])
+
+    target = standing**_EMPHASIS
+    factor = linalg.cholesky(kernel(known, known) + _NOISE * np.eye(len(known)), lower=True)
+    solved = linalg.solve_triangular(factor, np.c_[target, kernel(known, unknown)], lower=True)
+    weights, links = solved[:, 0], solved[:, 1:]
+    return weights @ links, target.std() * np.sqrt(np.maximum(1 - (links**2).sum(0), 0))
 
 
 def _number(score: float | None) -> float:
