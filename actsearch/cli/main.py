@@ -1,5 +1,6 @@
 """Run a command, and turn whatever stops it into one line and an exit status."""
 
+import io
 import json
 import logging
 import os
@@ -16,6 +17,8 @@ from actsearch.errors import ActsearchError, InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # tables have Greek letters, and a locale may not
     try:
         args = parse_arguments(sys.argv[1:] if argv is None else argv)
         logger = logging.getLogger("actsearch")

@@ -2,7 +2,9 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass, field
+from functools import cache
 
 from actsearch.errors import InputError
 from actsearch.search.formula_file import at_line, read_rows
@@ -28,10 +30,10 @@ class Entry:
 
 class Table:
     def __init__(self, source: str) -> None:
-        spellings: dict[str, Entry] = {}
+        spellings, read = dict[Expression, Entry](), cache(parse)
         for number, text, (steps, seed, score) in read_rows(source, ["steps", "seed", "score"]):
             with at_line(source, number):
-                entry = spellings.get(text) or spellings.setdefault(text, Entry(text, parse(text)))
+                entry = spellings.setdefault(read(text), Entry(text, read(text)))
                 by_seed = entry.scores.setdefault(_whole("steps", steps), {})
                 by_seed.setdefault(_whole("seed", seed), _score(score))
         self._index = FunctionIndex()
@@ -64,6 +66,7 @@ def _whole(column: str, cell: str) -> int:
 
 
 def _score(cell: str) -> float | None:
+    cell = unicodedata.normalize("NFKC", cell)
     if cell.lower() in _DIVERGED:
         return None
     if re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", cell):

@@ -45,8 +45,9 @@ class Corpus:
 
 def read_lines(path: Path) -> list[str]:
     """Only a line feed ends a line: real corpora have other separators inside their sentences."""
-    text = read_text(path, MAX_BYTES).rstrip()
-    return [" ".join(line.split()) for line in text.split("\n" if "\n" in text else "\r")]
+    text = read_text(path, MAX_BYTES)
+    lines = text.removesuffix(end := "\n" if "\n" in text else "\r").split(end)
+    return [" ".join(line.split()) for line in lines]
 
 
 def token_batches(lengths: NDArray, tokens: int, seed: int, first: int) -> Iterator[NDArray]:
@@ -76,14 +77,13 @@ def _read_sets(place: Any, source: str, target: str) -> dict[str, Pairs]:
     for stem in sorted({file.stem for file in files}):
         paths = [folder / f"{stem}.{language}" for language in (source, target)]
         sources, targets = map(read_lines, paths)
-        if len(sources) != len(targets):
+        if any(sources[len(targets) :] + targets[len(sources) :]):
             counts = f"{len(sources):,} lines, but {paths[1]} has {len(targets):,}"
             raise InputError(f"{paths[0]} has {counts}")
         if not any(sources):
             raise InputError(f"{paths[0]} is empty")
-        sets[re.sub("^(val|validation|dev)$", "valid", stem)] = [
-            *zip(sources, targets, strict=True)
-        ]
+        pairs = [pair for pair in zip(sources, targets, strict=False) if any(pair)]
+        sets[re.sub("^(val|validation|dev)$", "valid", stem)] = pairs
     return sets
 
 
