@@ -2,11 +2,12 @@
 
 python -m benchmarks.domains speed
 python -m benchmarks.domains images FOLDER CIFAR    writes CIFAR-10 as a tree of files
-python -m benchmarks.domains text FOLDER            writes this system's German messages as pairs
+python -m benchmarks.domains text FOLDER            writes this system's plain German messages as pairs
 """
 
 import gettext
 import random
+import re
 import sys
 import tempfile
 import time
@@ -49,7 +50,8 @@ def text(folder: str) -> None:
     found = {
         " ".join(english.split()): " ".join(german.split())
         for english, german in found.items()
-        if isinstance(english, str) and 4 <= len(english.split()) <= 12 and "\4" not in english
+        if isinstance(english, str)
+        and re.fullmatch(r"([A-Za-z',.:?]+\s+){3,11}[A-Za-z.:?]+\s*", english)
     }
     pairs = random.Random(0).sample(list(found.items()), len(found))
     Path(folder).mkdir(exist_ok=True)

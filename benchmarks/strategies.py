@@ -5,6 +5,8 @@ import statistics
 from dataclasses import replace
 from functools import partial
 
+import torch
+
 from actsearch.controller.protocol import Brief
 from actsearch.controller.strategies import create_controller
 from actsearch.report import text
@@ -74,6 +76,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=20)
     args = parser.parse_args()
+    torch.set_num_threads(1)
     table = Table(args.table)
     finding(table, args.trials, args.repeats)
     if len(table.steps) > 1:
