@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 from scipy.spatial.distance import cdist
+from threadpoolctl import ThreadpoolController
 
 _NOISE = 0.02
 _EMPHASIS = 2  # a power of the standing, so that differences among the best count most
@@ -31,6 +32,7 @@ def standings(results: Sequence[Scores]) -> NDArray:
     return standing
 
 
+@ThreadpoolController().wrap(limits=1, user_api="blas")  # the cores are the workers'
 def predict(known: NDArray, standing: NDArray, unknown: NDArray) -> tuple[NDArray, NDArray]:
     """The mean and the spread, for each row of `unknown` features. Far from all, the mean is 0."""
 

@@ -138,10 +138,12 @@ def status(connection: sa.Connection, run: sa.Row) -> Status:
     trained = of_run(sa.func.count(formulas.c.function_id.distinct())).where(
         ~proposals.c.reference, trials.c.state.in_(FINAL)
     )
+    full = answers.alias()
     stopped = of_run(sa.func.count()).where(
         proposals.c.settled,
         answers.c.slot == sa.cast(proposals.c.stage, sa.Text),
         trials.c.state == "scored",
+        ~sa.exists().where(full.c.proposal_id == proposals.c.id, full.c.slot == ""),
     )
     by_role = (
         sa.select(proposals.c.role, sa.func.sum(proposals.c.times))

@@ -86,16 +86,34 @@ class Search:
                     asked += 1
                 if answers or asked:
                     self._save()
-            best = candidates.best and (candidates.best[0], self._sign * candidates.best[1])
-            watch(Snapshot(candidates.trained, trials, runner.trainings, runner.running, best))
+            watch(self._snapshot(trials))
             if not (wants_more() or (runner.unanswered if in_time else runner.running)):
                 break
             answers = runner.advance(wait=not wants_more(), start=in_time)
+        if in_time:
+            self._finish_leaders(lambda: watch(self._snapshot(trials)))
         if runner.last_error and not candidates.trained:
             with self._run.transaction():
                 if not any(row.state in FINAL for row in self._run.trained()):
                     raise ActsearchError(f"every trial failed: {runner.last_error}")
         self._run.ending = "exhausted" if self._exhausted else "finished" if in_time else "time up"
+
+    def _snapshot(self, trials: float) -> Snapshot:
+        candidates, runner = self._candidates, self._runner
+        best = candidates.best and (candidates.best[0], self._sign * candidates.best[1])
+        return Snapshot(candidates.trained, trials, runner.trainings, runner.running, best)
+
+    def _finish_leaders(self, watch: Callable[[], None]) -> None:
+        """Train them in full. Only the ranking hears of it, so an extension keeps its path."""
+        seeds, full = Seeds(self._brief.seed, self._brief.seed), self._course.stages[-1]
+        with self._run.transaction():
+            for proposal in self._ladder.leaders:
+                if not self._course.lacks((formula := self._formulas[proposal]).text, self._last):
+                    self._runner.request(Request(proposal, formula, full, seeds))
+        while self._runner.unanswered:
+            watch()
+            for answer in self._runner.advance():
+                self._course.heard(answer.request.formula.text, self._last)
 
     def _begin(self) -> None:
         for stage, recipe in enumerate(self._course.stages):
@@ -124,6 +142,8 @@ class Search:
         for row in self._run.trained():
             proposal, reference, reached, settled, ticket, slot, state, score, *formula_row = row
             formula, stage = Formula(*formula_row), int(slot) if slot else self._last
+            if state and stage > reached:  # of `_finish_leaders`
+                continue
             if reference:
                 self._candidates.references.add(formula.function)
             elif proposal not in self._formulas:

@@ -33,14 +33,15 @@ def test_stages_are_thirds_and_never_tiny():
 
 
 @given(st.lists(st.integers(0, 20), min_size=1, max_size=60))
-def test_exactly_those_go_on_that_were_ever_in_the_best_third(scores):
+def test_the_best_that_waits_goes_on_if_it_is_in_the_best_third_and_the_quota_allows(scores):
     ladder, promoted, expected = Ladder(2), set(), set()
     for proposal, score in enumerate(scores):
         ladder.add(proposal, 0, score)
         while ladder.due is not None:
             promoted.add(ladder.promote(0))
         order = sorted(range(proposal + 1), key=lambda i: -scores[i])
-        expected |= set(order[: -(-len(order) // 3)])
+        waiting = [i for i in order[: -(-len(order) // 3)] if i not in expected]
+        expected |= set(waiting[: -(-len(order) // 4) - len(expected)])
     assert promoted == expected
 
 
@@ -80,7 +81,17 @@ def test_interruptions_change_no_promotion(strategy):
                 break
             except KeyboardInterrupt:
                 pass
-    assert pool.trials == straight
+    early_leaders = [trial for trial in pool.trials if trial not in straight]  # at 20
+    assert [steps(trial) for trial in early_leaders] in ([], [9], [9, 9])
+    assert set(straight) <= set(pool.trials)
+    assert [t for t in pool.trials if steps(t) < 9] == [t for t in straight if steps(t) < 9]
+
+
+def test_the_best_of_a_small_search_is_ranked():
+    pool = run_search(InstantPool(staged), 10, "random", stages=STAGES)
+    first = [trial for trial in pool.trials if steps(trial) == 1]
+    best = max(first, key=lambda trial: hashed(trial).score)
+    assert run_status("t.db", "s").best.formula == best.formula != first[0].formula
 
 
 def test_a_late_divergence_gives_another_spelling_its_turn_at_that_stage():

@@ -30,7 +30,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "width": 128,
         "heads": 4,
         "dropout": 0,
-        "steps": 2000,
+        "steps": 1000,
         "batch_tokens": 1500,
         "learning_rate": 0.003,
         "warmup": 0.15,
