@@ -15,7 +15,7 @@ test: .venv/.tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # timm needs torchvision, and with it another build of torch, so these tests have their own place.
 test-domains: .venv-domains/.tools

@@ -20,7 +20,8 @@ def mathml(expression: Expression) -> str:
 
 
 def _fenced(markup: str, left: str = "(", right: str = ")") -> str:
-    return f"<mrow><mo>{left}</mo>{markup}<mo>{right}</mo></mrow>"
+    sign = "<mo>" if "<mfrac>" in markup else '<mo stretchy="false">'
+    return f"<mrow>{sign}{left}</mo>{markup}{sign}{right}</mo></mrow>"
 
 
 def _within(piece: _Piece, precedence: int) -> str:
@@ -35,7 +36,8 @@ def _piece(node: Node, args: list[_Piece]) -> _Piece:
         return f"<mn>{node.value:.4g}</mn>".replace("-", "−"), 0 if node.value < 0 else _ATOM
     row, inner = OPERATORS[node.op], "<mo>,</mo>".join(markup for markup, _ in args)
     if sign := _SIGNS.get(node.op):
-        first = "".join(_within(piece, row.precedence) for piece in args[:-1])
+        leading = 0 if node.args[0].op == "number" else row.precedence
+        first = "".join(_within(piece, leading) for piece in args[:-1])
         last = _within(args[-1], 2)
         return f"<mrow>{first}<mo>{sign}</mo>{last}</mrow>", 1 if row.arity == 1 else row.precedence
     if node.op == "div":
