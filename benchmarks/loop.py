@@ -70,7 +70,7 @@ def throughput() -> None:
         files = (f"{folder}/{number}.db" for number in count())
         for name, new in (("SQLite", files.__next__), ("PostgreSQL", server.new_database)):
             for workers in (1, 2):
-                ours, theirs = _ours(new(), workers, 600), _optunas(new(), workers, 200)
+                ours, theirs = _ours(new(), workers, 400), _optunas(new(), workers, 120)
                 shown.append(
                     (name, workers, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.1f}x")
                 )

@@ -6,6 +6,15 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from actsearch.db.schema import formulas
+from actsearch.db.statements import execute_where
+
+_SELECT, _UPDATE = sa.select(formulas), sa.update(formulas)
+_INSERT = sa.insert(formulas).returning(formulas)
+_NEAR = _SELECT.where(
+    formulas.c.fingerprint.between(sa.bindparam("low"), sa.bindparam("high")),
+    formulas.c.identity_version == sa.bindparam("version"),
+    formulas.c.function_id == formulas.c.id,
+).order_by(formulas.c.id)
 
 
 class FormulaStore:
@@ -14,22 +23,18 @@ class FormulaStore:
 
     def intern(self, text: str) -> sa.Row:
         digest = hashlib.sha256(text.encode()).hexdigest()[:32]
-        known = self._connection.execute(sa.select(formulas).filter_by(digest=digest)).first()
+        known = execute_where(self._connection, _SELECT, {"digest": digest}).first()
         row = {"text": text, "digest": digest}
-        return known or self._connection.execute(sa.insert(formulas).returning(formulas), row).one()
+        return known or self._connection.execute(_INSERT, row).one()
 
     def near(self, fingerprint: float, tolerance: float, version: int) -> Sequence[sa.Row]:
         """The first formula of each function with about this fingerprint."""
-        query = sa.select(formulas).where(
-            formulas.c.fingerprint.between(fingerprint - tolerance, fingerprint + tolerance),
-            formulas.c.identity_version == version,
-            formulas.c.function_id == formulas.c.id,
-        )
-        return self._connection.execute(query.order_by(formulas.c.id)).all()
+        ends = {"low": fingerprint - tolerance, "high": fingerprint + tolerance}
+        return self._connection.execute(_NEAR, ends | {"version": version}).all()
 
     def index(self, formula_id: int, function_id: int, fingerprint: float, version: int) -> None:
         row = {"function_id": function_id, "fingerprint": fingerprint, "identity_version": version}
-        self._connection.execute(sa.update(formulas).where(formulas.c.id == formula_id), row)
+        execute_where(self._connection, _UPDATE, {"id": formula_id}, **row)
 
     def outdated(self, version: int) -> Sequence[sa.Row]:
         query = sa.select(formulas).where(formulas.c.identity_version != version)

@@ -9,8 +9,13 @@ import sqlalchemy as sa
 
 from actsearch.db import drivers
 from actsearch.db.schema import answers, formulas, proposals, run_states, runs, trials
+from actsearch.db.statements import execute_where
 from actsearch.db.trials import TrialStore, storable
 from actsearch.errors import ActsearchError
+
+_SAVE, _CHANGE, _RELINK = map(sa.update, (run_states, proposals, answers))
+_COUNT = sa.update(proposals).values(times=proposals.c.times + 1).returning(proposals.c.id)
+_PROPOSE, _LINK = sa.insert(proposals).returning(proposals.c.id), sa.insert(answers)
 
 
 class RunStore:
@@ -62,29 +67,26 @@ class RunStore:
                 row = {"run_id": self.id, "part": part, "value": value}
                 self.connection.execute(sa.insert(run_states), row)
             elif value != self._saved[part]:
-                this = run_states.c.run_id == self.id, run_states.c.part == part
-                self.connection.execute(sa.update(run_states).where(*this).values(value=value))
+                execute_where(
+                    self.connection, _SAVE, {"run_id": self.id, "part": part}, value=value
+                )
             self._saved[part] = value
 
     def propose(self, formula_id: int, role: str, reference: bool = False, **values: Any) -> int:
         """The proposal's id. A spelling that the run has seen is only counted."""
         key = {"run_id": self.id, "formula_id": formula_id, "reference": reference}
-        counted = sa.update(proposals).filter_by(**key).values(times=proposals.c.times + 1)
-        if known := self.connection.scalar(counted.returning(proposals.c.id)):
+        if known := execute_where(self.connection, _COUNT, key).scalar():
             return known
         row = key | values | {"role": role, "settled": role != "trained"}
-        return self.connection.execute(
-            sa.insert(proposals).returning(proposals.c.id), row
-        ).scalar_one()
+        return self.connection.execute(_PROPOSE, row).scalar_one()
 
     def change(self, proposal_id: int, **values: Any) -> None:
-        self.connection.execute(sa.update(proposals).where(proposals.c.id == proposal_id), values)
+        execute_where(self.connection, _CHANGE, {"id": proposal_id}, **values)
 
     def link(self, proposal_id: int, slot: str, trial_id: int) -> None:
         key = {"proposal_id": proposal_id, "slot": slot}
-        relink = sa.update(answers).filter_by(**key).values(trial_id=trial_id)
-        if not self.connection.execute(relink).rowcount:
-            self.connection.execute(sa.insert(answers), key | {"trial_id": trial_id})
+        if not execute_where(self.connection, _RELINK, key, trial_id=trial_id).rowcount:
+            self.connection.execute(_LINK, key | {"trial_id": trial_id})
 
     def trained(self) -> Sequence[sa.Row]:
         """The proposals that have or will have trials, in order, with a row for each stage."""

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
 import sqlalchemy as sa
 
 from actsearch.db import drivers
 from actsearch.db.schema import attempts, checkpoints, formulas, recipes, runs, trials
+from actsearch.db.statements import execute_where
 from actsearch.records import Outcome, Recipe, Seeds
 
 FINAL = ("scored", "diverged")  # any other trial is run when it is asked for
@@ -22,6 +24,14 @@ _SUMMARY = sa.select(
     trials.c.artifacts,
     formulas.c.text,
 ).join(formulas, formulas.c.id == trials.c.formula_id)
+_BY_ID = _SUMMARY.where(trials.c.id == sa.bindparam("id"))
+_OF_FUNCTION = _SUMMARY.where(
+    formulas.c.function_id == sa.bindparam("function_id"),
+    *(trials.c[name] == sa.bindparam(name) for name in ("recipe_id", "weights_seed", "data_seed")),
+).order_by(trials.c.id)
+_CREATE, _BEGIN = (sa.insert(table).returning(table.c.id) for table in (trials, attempts))
+_END = sa.update(attempts).where(attempts.c.result.is_(None)).returning(attempts.c.trial_id)
+_UPDATE, _DISCARD, _LOAD = sa.update(trials), sa.delete(checkpoints), sa.select(checkpoints.c.state)
 
 
 def storable(message: str) -> str:
@@ -32,14 +42,12 @@ def storable(message: str) -> str:
 class TrialStore:
     def __init__(self, connection: sa.Connection, run_id: int) -> None:
         self._execute, self._run_id = connection.execute, run_id
+        self._where = partial(execute_where, connection)
         self._recipe_ids: dict[Recipe, int] = {}
 
     def of_function(self, function_id: int, recipe: Recipe, seeds: Seeds) -> Sequence[sa.Row]:
-        query = _SUMMARY.where(
-            formulas.c.function_id == function_id,
-            *(trials.c[name] == value for name, value in self._key(recipe, seeds).items()),
-        )
-        return self._execute(query.order_by(trials.c.id)).all()
+        key = self._key(recipe, seeds) | {"function_id": function_id}
+        return self._execute(_OF_FUNCTION, key).all()
 
     def digest(self, recipe: Recipe, count: int) -> list[tuple[str, float | None]]:
         """Formulas and scores under the recipe: the `count` best, and as many from all the rest."""
@@ -52,11 +60,11 @@ class TrialStore:
         return [*rows[:count], *rows[count :: 1 + len(rows[count:]) // count]]
 
     def get(self, trial_id: int) -> sa.Row:
-        return self._execute(_SUMMARY.where(trials.c.id == trial_id)).one()
+        return self._execute(_BY_ID, {"id": trial_id}).one()
 
     def create(self, formula_id: int, recipe: Recipe, seeds: Seeds) -> int:
         row = self._key(recipe, seeds) | {"formula_id": formula_id, "state": "pending"}
-        return self._execute(sa.insert(trials).returning(trials.c.id), row).scalar_one()
+        return self._execute(_CREATE, row).scalar_one()
 
     def lease(self, trial: sa.Row) -> int | None:
         """Begin an attempt and return its id, unless a live driver is running the trial."""
@@ -67,19 +75,15 @@ class TrialStore:
             self.release(holder.id)
         self._update(trial.id, state="running", holder_id=self._run_id, message=None)
         row = {"trial_id": trial.id, "run_id": self._run_id, "started": time.time()}
-        return self._execute(sa.insert(attempts).returning(attempts.c.id), row).scalar_one()
+        return self._execute(_BEGIN, row).scalar_one()
 
     def finish(self, attempt_id: int, outcome: Outcome, retry: bool = False) -> None:
         """Does nothing for an attempt that has ended, so no outcome counts twice."""
         values = dict(vars(outcome))
         if "message" in values:
             values["message"] = storable(values["message"])
-        ended = (
-            sa.update(attempts)
-            .where(attempts.c.id == attempt_id, attempts.c.result.is_(None))
-            .values(ended=time.time(), result=outcome.kind, message=values.get("message"))
-        )
-        if trial_id := self._execute(ended.returning(attempts.c.trial_id)).scalar():
+        ended = {"ended": time.time(), "result": outcome.kind, "message": values.get("message")}
+        if trial_id := self._where(_END, {"id": attempt_id}, **ended).scalar():
             state = "pending" if retry else outcome.kind
             self._update(trial_id, state=state, holder_id=None, **values)
             if state in FINAL:
@@ -93,15 +97,15 @@ class TrialStore:
         self._execute(held.values(state="pending", holder_id=None))
 
     def save_checkpoint(self, trial_id: int, state: bytes | None) -> None:
-        self._execute(sa.delete(checkpoints).filter_by(trial_id=trial_id))
+        self._where(_DISCARD, {"trial_id": trial_id})
         if state is not None:
             self._execute(sa.insert(checkpoints), {"trial_id": trial_id, "state": state})
 
     def checkpoint(self, trial_id: int) -> bytes | None:
-        return self._execute(sa.select(checkpoints.c.state).filter_by(trial_id=trial_id)).scalar()
+        return self._where(_LOAD, {"trial_id": trial_id}).scalar()
 
     def _update(self, trial_id: int, **values: object) -> None:
-        self._execute(sa.update(trials).where(trials.c.id == trial_id), values)
+        self._where(_UPDATE, {"id": trial_id}, **values)
 
     def _key(self, recipe: Recipe, seeds: Seeds) -> dict[str, object]:
         recipe_id = self._recipe_id(recipe)
