@@ -2,7 +2,7 @@
 
 python -m benchmarks.domains speed
 python -m benchmarks.domains images FOLDER CIFAR    writes CIFAR-10 as a tree of files
-python -m benchmarks.domains text FOLDER            writes this system's plain German messages as pairs
+python -m benchmarks.domains text FOLDER            writes this system's German messages as pairs
 """
 
 import gettext

@@ -113,7 +113,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     sub.add_argument("--seed", type=whole(0), help="of the first repeat (default 0)")
 
     # argparse would take a formula such as -x^2 for an option, unless it has a space.
-    formula = re.compile(r"-(?!-|[hno]$|n[0-9]+$|[0-9]+$).+")
+    formula = re.compile(r"-(?!-|[hno]$|[no]=|n[0-9]+$|[0-9]+$).+")
     return parser.parse_args(
         [f"{word} " if formula.match(word) else word for word in argv or ["-h"]]
     )

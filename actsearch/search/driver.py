@@ -1,7 +1,10 @@
 """Hold a run until its work is done, through any outage of its database."""
 
-from collections.abc import Callable, Mapping
-from contextlib import closing
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 from actsearch.db.claim import claim_run
@@ -22,7 +25,7 @@ def drive(
     work: Callable[[Runner], T],
 ) -> T:
     """After an outage, `work` starts again from what had committed, as in any resume."""
-    with closing(Relay(pool)) as relay:
+    with closing(Relay(pool)) as relay, _interruptible():
 
         def attempt() -> T:
             relay.detach()
@@ -30,3 +33,21 @@ def drive(
                 return work(Runner(run, relay))
 
         return patiently(attempt)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Python drops an interrupt that lands in a weak reference's callback, as freed nodes have."""
+    before = sys.unraisablehook
+
+    def again(dropped: Any) -> None:
+        if dropped.exc_type is not KeyboardInterrupt:
+            return before(dropped)
+        stop = signal.SIGINT if callable(signal.getsignal(signal.SIGINT)) else signal.SIGTERM
+        return threading.Timer(0.01, signal.pthread_kill, [threading.get_ident(), stop]).start()
+
+    sys.unraisablehook = again
+    try:
+        yield
+    finally:
+        sys.unraisablehook = before

@@ -122,7 +122,7 @@ def test_a_killed_training_continues_from_its_checkpoint_to_the_same_score(cli, 
     wait_for(checkpointed)
     if victim == "worker":
         family = psutil.Process(driver.pid).children(recursive=True)
-        [worker] = [p for p in family if "_Worker" in " ".join(p.cmdline())]
+        [worker] = [p for p in family if "ray::Trainer" in " ".join(p.cmdline())]
         worker.kill()
         assert driver.wait(300) == 0
     else:

@@ -1,4 +1,6 @@
 import itertools
+import signal
+import time
 from dataclasses import replace
 
 import pytest
@@ -218,3 +220,18 @@ def test_status_shows_the_workers_while_it_runs(monkeypatch):
     many = text.status(replace(seen[-1], kind="run", workers=seen[-1].workers * 99))
     assert many.splitlines()[-1].split() == ["node7", "99", "99", "97%"]
     assert run_status("t.db", "s").workers == []
+
+
+def test_an_interrupt_inside_a_finaliser_is_not_lost():
+    class Unlucky:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def evaluate(trial):
+        Unlucky()
+        time.sleep(30)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        run_search(InstantPool(evaluate), 1, "random")
+    signal.signal(signal.SIGINT, before)
