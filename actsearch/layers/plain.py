@@ -28,6 +28,9 @@ class PlainFunction:
 
     def __call__(self, x: Tensor, *parameters: Tensor) -> Tensor:
         """`parameters` must broadcast against `x`."""
+        # Without gradients, torch.compile would call the function's forward with a context.
+        if not (torch.is_grad_enabled() and any(t.requires_grad for t in (x, *parameters))):
+            return self.value(x, *parameters)
         return _Plain.apply(self, x, *parameters)
 
     def value(self, x: Tensor, *parameters: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ import io
 import pickle
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import onnxruntime
@@ -35,8 +36,10 @@ def kernels(monkeypatch):
 
 
 def exported(formula):
-    exec(export(formula), namespace := {"__name__": __name__})
-    return namespace["Activation"]
+    """In a module of its own, which is how torch.compile finds its globals."""
+    module = sys.modules[name] = types.ModuleType(name := f"exported{len(sys.modules)}")
+    exec(export(formula), vars(module))
+    return module.Activation
 
 
 def results(function, x, parameters):
