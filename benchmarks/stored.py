@@ -6,6 +6,7 @@ import os
 import random
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import closing
@@ -21,13 +22,15 @@ SEARCH = ["search", "--recipe=demo", "--workers=0"]
 def fill(path: str, trials: int) -> None:
     """A real search, and made-up results for random spellings that all reached the last stage."""
     run(*SEARCH, "--no-early-stop", "--trials=2", "--db", path)
-    rng, space = random.Random(0), UnitSpace(2)
+    rng, space = random.Random(0), UnitSpace(1)
+    drawn = (space.build(space.spelling(i)).text for i in rng.sample(range(space.size), 1000))
+    parts = sorted({text for text in drawn if ";" not in text})
     with closing(sqlite3.connect(path)) as db, db:
         sample = "select recipe_id, metrics, curve, artifacts from trials where state = 'scored'"
         recipe, *results = db.execute(sample).fetchone()
         texts = {text for (text,) in db.execute("select text from formulas")}
         for i in range(1000, 1000 + trials):
-            while (text := space.build(space.spelling(rng.randrange(space.size))).text) in texts:
+            while (text := "max({}, {})".format(*rng.sample(parts, 2))) in texts:
                 pass
             texts.add(text)
             digest = hashlib.sha256(text.encode()).hexdigest()[:32]
@@ -62,4 +65,5 @@ if __name__ == "__main__":
                 [*SEARCH, f"--trials={size + 3}"],
             )
             shown.append([f"{size:,}", *(measured(*c, "--db", path) for c in commands)])
+            print(*shown[-1], sep="; ", file=sys.stderr, flush=True)
     print(table(shown, right=range(5)))
