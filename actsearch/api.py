@@ -4,13 +4,11 @@ Each takes the command's options as keywords. Those left out are as stored, or e
 """
 
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from actsearch.errors import InputError, unknown
-from actsearch.report import text
 from actsearch.report.progress import watch_run
 from actsearch.search import results
 from actsearch.search.option_values import name_of, seconds_of
@@ -98,16 +96,11 @@ def stability(
 
 
 def _study(hold: Callable, kind: type, formulas: Any, db: Location, options: dict) -> list:
-    from actsearch.search.study import Forecast, Venue
-
-    def proceed(forecast: Forecast) -> bool:
-        print(text.forecast(forecast), file=sys.stderr)
-        return True
+    from actsearch.report.attend import attend
 
     chosen: Any
     chosen, machine = _sorted(kind, options | {"formulas": formulas})
-    with watch_run() as watch:
-        return hold(chosen, Venue(os.fspath(db), machine, proceed, watch))
+    return attend(hold, chosen, os.fspath(db), machine)[0]
 
 
 def _sorted(kind: type[T], options: Mapping[str, Any]) -> tuple[T, Any]:

@@ -5,8 +5,8 @@ from argparse import Namespace
 
 import torch
 
-from actsearch.evaluation.hardware import CHILDREN_PER_CARD
 from actsearch.evaluation.recipes import load_settings
+from actsearch.evaluation.settings import CHILDREN_PER_CARD
 from actsearch.report.text import fields
 from benchmarks.commands import run, training
 from benchmarks.steps import candidates, started

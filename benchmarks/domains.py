@@ -30,7 +30,8 @@ from actsearch.evaluation.imagenet import stream
 from actsearch.evaluation.recipes import load_recipe
 from actsearch.records import Seeds
 
-CPU = torch.device("cpu")
+DEVICE = hardware.choose_device(None)
+MODELS = ("mobilenet", "nasnet-mobile", "inception-v3", "inception-v4", "inception-resnet-v2")
 
 
 def images(folder: str, cifar: str) -> None:
@@ -74,20 +75,22 @@ class Swish(torch.nn.Module):
 
 
 def _steps(recipe: str, place: str, changes: dict) -> None:
-    task = load_recipe(recipe).changed(changes | {"precision": hardware.fast_precision(CPU)})
+    task = load_recipe(recipe).changed(changes | {"precision": hardware.fast_precision(DEVICE)})
     arrays = task.load(place, {}).arrays
-    both = [task.trainee(parse("swish"), Seeds(0, 0), arrays, CPU) for _ in range(2)]
+    both = [task.trainee(parse("swish"), Seeds(0, 0), arrays, DEVICE) for _ in range(2)]
     for parent in list(both[1].model.modules()):
         for name, layer in parent.named_children():
             if isinstance(layer, Activation):
                 setattr(parent, name, Swish(layer))
-    batch, times = next(both[0].picks(0)), np.zeros((4, 2))
+    batch, times = next(both[0].picks(0)), np.zeros((12, 2))
     for turn, which in np.ndindex(times.shape):
         began = time.perf_counter()
-        both[which].step(batch, torch.tensor(1e-5))
+        both[which].step(batch, torch.tensor(1e-5)).item()
         times[turn, which] = time.perf_counter() - began
-    ours, eager = times[1:].min(0)
-    print(f"{recipe} {changes}: {ours:.2f} s, eager {eager:.2f} s: {eager / ours:.2f}x", flush=True)
+    ours, eager = 1e3 * np.median(times[2:], 0)
+    low, ratio, high = np.quantile(times[2:, 1] / times[2:, 0], [0.25, 0.5, 0.75])
+    shown = f"{ours:.0f} ms, eager {eager:.0f} ms: {ratio:.2f}x (quartiles {low:.2f}, {high:.2f})"
+    print(f"{recipe} {changes}: {shown}", flush=True)
 
 
 def _loaders(folder: str, threads: int) -> None:
@@ -108,19 +111,23 @@ def _loaders(folder: str, threads: int) -> None:
     print(f"Images a second on {threads} core(s): {rates[0]:.0f}, torchvision {rates[1]:.0f}")
 
 
-def speed() -> None:
+def speed(*parts: str) -> None:
+    """Of `loader`, `transformer` and the image recipes; by default, all."""
+    parts, card = parts or ("loader", *MODELS, "transformer"), DEVICE.type == "cuda"
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as corpus:
         photos = [Image.fromarray(p).resize((500, 375)) for p in load_sample_images().images]
         for number in range(960):
             (place := Path(folder, str(number % 2))).mkdir(exist_ok=True)
             photos[number % 2].save(place / f"{number}.jpg", quality=95)
-        for threads in (1, 2):
+        for threads in (1, 2) * ("loader" in parts):
             _loaders(folder, threads)
-        text(corpus)
-        with hardware.tuned(CPU, 1):
-            for recipe in ("mobilenet", "nasnet-mobile", "inception-v3"):
-                _steps(recipe, folder, {"batch_size": 4})
-            _steps("transformer", corpus, {"batch_tokens": 512, "vocabulary": 8000})
+        with hardware.tuned(DEVICE, 1):
+            size = 64 if card else 4
+            for recipe in (model for model in MODELS if model in parts):
+                _steps(recipe, folder, {"batch_size": size, "micro_batch": size})
+            if "transformer" in parts:
+                text(corpus)
+                _steps("transformer", corpus, {"batch_tokens": 128 * size, "vocabulary": 8000})
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Run a command, and turn whatever stops it into one line and an exit status."""
 
+import atexit
+import gc
 import io
 import json
 import logging
@@ -10,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
+from types import ModuleType
 
 from actsearch.cli.arguments import parse_arguments
 from actsearch.errors import ActsearchError, InputError
@@ -26,22 +29,30 @@ def main(argv: Sequence[str] | None = None) -> int:
         logger.setLevel(logging.DEBUG if args.verbose else logging.INFO)
         module, function = args.handler.split(":")
         with redirect_stdout(sys.stderr):  # Ray prints its warnings there
-            data, text = getattr(import_module(f"actsearch.cli.{module}"), function)(args)
+            data, text = getattr(_load(module, alone=argv is None), function)(args)
         print(json.dumps(data, indent=2, allow_nan=False) if args.json else text, flush=True)
         return 0
     except BrokenPipeError:  # as in `actsearch top | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (ActsearchError, OSError) as error:
-        print(
-            "actsearch: error:",
-            _line(error),
-            file=sys.stderr,
-        )
+        print("actsearch: error:", _line(error), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt as interrupt:
         print("actsearch: interrupted", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
         return 130
+
+
+def _load(module: str, alone: bool) -> ModuleType:
+    """With the process to itself, it spares the collector all that is imported, also at exit."""
+    if alone:
+        gc.disable()
+        atexit.register(gc.freeze)
+    loaded = import_module(f"actsearch.cli.{module}")
+    if alone:
+        gc.freeze()
+        gc.enable()
+    return loaded
 
 
 def _line(error: Exception) -> str:

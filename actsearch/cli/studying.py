@@ -1,9 +1,7 @@
 """The `reevaluate`, `stability` and `calibrate` commands."""
 
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,13 +9,12 @@ from typing import Any
 from actsearch.cli.training import machine, wish
 from actsearch.errors import InputError
 from actsearch.report import text
-from actsearch.report.progress import watch_run
+from actsearch.report.attend import attend
 from actsearch.report.stability import as_text
 from actsearch.report.verdicts import FORMATS, SUFFIXES
 from actsearch.search import calibration, reevaluation
 from actsearch.search import stability as stable
 from actsearch.search.formula_file import read_formulas
-from actsearch.search.study import Forecast, Venue
 from actsearch.space.expression import Expression
 from actsearch.space.parser import parse
 
@@ -27,13 +24,13 @@ def reevaluate(args: Namespace) -> tuple[object, str]:
     options = reevaluation.ReevaluationOptions(
         **_entries(args), baselines=args.baseline, seeds=args.seeds, rates=args.rates
     )
-    with _venue(args) as (venue, forecasts):
-        rows = reevaluation.reevaluate(options, venue)
-    if not rows:
-        return asdict(forecasts[0]), text.forecast(forecasts[0])
-    for path in outputs:
-        path.write_text(FORMATS[SUFFIXES[path.suffix.lower()]](rows) + "\n", encoding="utf-8")
-    return [asdict(row) for row in rows], FORMATS[args.format](rows)
+
+    def publish(rows: list) -> str:
+        for path in outputs:
+            path.write_text(FORMATS[SUFFIXES[path.suffix.lower()]](rows) + "\n", encoding="utf-8")
+        return FORMATS[args.format](rows)
+
+    return _held(args, reevaluation.reevaluate, options, publish)
 
 
 def stability(args: Namespace) -> tuple[object, str]:
@@ -46,11 +43,7 @@ def stability(args: Namespace) -> tuple[object, str]:
         sweep=dict(args.sweep),
         tolerance=args.tolerance,
     )
-    with _venue(args) as (venue, forecasts):
-        rows = stable.stability(options, venue)
-    if not rows:
-        return asdict(forecasts[0]), text.forecast(forecasts[0])
-    return [asdict(row) for row in rows], as_text(rows, args.tolerance)
+    return _held(args, stable.stability, options, lambda rows: as_text(rows, args.tolerance))
 
 
 def calibrate(args: Namespace) -> tuple[object, str]:
@@ -63,11 +56,7 @@ def calibrate(args: Namespace) -> tuple[object, str]:
         seeds=args.seeds,
         seed=args.seed or 0,
     )
-    with _venue(args) as (venue, forecasts):
-        found = calibration.calibrate(options, venue)
-    if not found:
-        return asdict(forecasts[0]), text.forecast(forecasts[0])
-    return asdict(found), text.calibration(found)
+    return _held(args, calibration.calibrate, options, text.calibration)
 
 
 def _entries(args: Namespace) -> dict[str, Any]:
@@ -85,18 +74,13 @@ def _formulas(args: Namespace) -> list[Expression]:
     return [*map(parse, args.formulas), *(e for name in args.file for e in read_formulas(name))]
 
 
-@contextmanager
-def _venue(args: Namespace) -> Iterator[tuple[Venue, list[Forecast]]]:
-    forecasts = []
-
-    def proceed(forecast: Forecast) -> bool:
-        forecasts.append(forecast)
-        if not args.dry_run:
-            print(text.forecast(forecast), file=sys.stderr, flush=True)
-        return not args.dry_run
-
-    with watch_run() as watch:
-        yield Venue(args.db, machine(args), proceed, watch), forecasts
+def _held(
+    args: Namespace, hold: Callable, options: object, show: Callable[[Any], str]
+) -> tuple[object, str]:
+    found, forecast = attend(hold, options, args.db, machine(args), args.dry_run)
+    if args.dry_run:
+        return asdict(forecast), text.forecast(forecast)
+    return [*map(asdict, found)] if isinstance(found, list) else asdict(found), show(found)
 
 
 def _output(path: Path, inputs: list[str]) -> Path:

@@ -8,6 +8,7 @@ from typing import TypedDict
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from actsearch.controller.environment import SpellingEnv
 from actsearch.controller.policy import Policy
@@ -16,6 +17,8 @@ from actsearch.space.grammar import Space
 
 LEARNING_RATE = 0.01
 CLIP = 0.2
+_ADAM: dict = {"lr": LEARNING_RATE, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+_ADAM |= {"amsgrad": False, "maximize": False}
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +39,10 @@ def clipped_loss(
 class Learner:
     def __init__(self, space: Space, seed: int) -> None:
         self.policy = Policy(len(space.vocabulary), space.length, seed)
-        self._optimizer = torch.optim.Adam(self.policy.parameters(), LEARNING_RATE)
+        self._moments = {
+            index: {"step": torch.zeros(()), "exp_avg": 0 * p.data, "exp_avg_sq": 0 * p.data}
+            for index, p in enumerate(self.policy.parameters())
+        }
         self._space = space
         self._environments: list[SpellingEnv] = []
         self._saved: bytes | None = None
@@ -76,10 +82,10 @@ class Learner:
         for _ in range(epochs):
             log_prob, entropy = self.policy.assess(choices, masks)
             loss = clipped_loss(log_prob, sampled, advantage, CLIP)
-            self._optimizer.zero_grad()
+            self.policy.zero_grad()
             (loss - bonus * entropy.mean()).backward()
             torch.nn.utils.clip_grad_norm_(self.policy.parameters(), 1.0)
-            self._optimizer.step()
+            self._step()
 
         self._saved, shift = None, (log_prob - sampled).detach()
         _log.debug(
@@ -89,15 +95,25 @@ class Learner:
             (shift.expm1().abs() > CLIP).float().mean().item(),
         )
 
+    @torch.no_grad()
+    def _step(self) -> None:
+        """Adam as a function: the class imports torch's compiler, which takes seconds."""
+        weights: list = list(self.policy.parameters())
+        means, squares, steps = (
+            [moments[name] for moments in self._moments.values()]
+            for name in ("exp_avg", "exp_avg_sq", "step")
+        )
+        adam(weights, [w.grad for w in weights], means, squares, [], steps, **_ADAM)
+
     def state(self) -> bytes:
         if self._saved is None:
             buffer = io.BytesIO()
-            torch.save([self.policy.state_dict(), self._optimizer.state_dict()], buffer)
+            torch.save([self.policy.state_dict(), {"state": self._moments}], buffer)
             self._saved = buffer.getvalue()
         return self._saved
 
     def restore(self, state: bytes) -> None:
         policy, optimizer = torch.load(io.BytesIO(state), weights_only=True)
         self.policy.load_state_dict(policy)
-        self._optimizer.load_state_dict(optimizer)
+        self._moments |= optimizer["state"]
         self._saved = state

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from actsearch.db.schema import formulas
-from actsearch.db.statements import execute_where
+from actsearch.db.statements import execute_where, upsert
 
 _SELECT, _UPDATE = sa.select(formulas), sa.update(formulas)
-_INSERT = sa.insert(formulas).returning(formulas)
 _NEAR = _SELECT.where(
     formulas.c.fingerprint.between(sa.bindparam("low"), sa.bindparam("high")),
     formulas.c.identity_version == sa.bindparam("version"),
@@ -20,12 +19,12 @@ _NEAR = _SELECT.where(
 class FormulaStore:
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
+        self._insert = upsert(connection, formulas).on_conflict_do_nothing().returning(formulas)
 
     def intern(self, text: str) -> sa.Row:
         digest = hashlib.sha256(text.encode()).hexdigest()[:32]
-        known = execute_where(self._connection, _SELECT, {"digest": digest}).first()
-        row = {"text": text, "digest": digest}
-        return known or self._connection.execute(_INSERT, row).one()
+        new = self._connection.execute(self._insert, {"text": text, "digest": digest}).first()
+        return new or execute_where(self._connection, _SELECT, {"digest": digest}).one()
 
     def near(self, fingerprint: float, tolerance: float, version: int) -> Sequence[sa.Row]:
         """The first formula of each function with about this fingerprint."""

@@ -1,6 +1,6 @@
 """Read a run's progress and ranking. These never block its driver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -64,31 +64,35 @@ def find_run(connection: sa.Connection, name: str | None, kind: str | None = Non
 
 def ranking(connection: sa.Connection, run: sa.Row, count: int) -> list[Ranked]:
     """The `count` best candidates, and the references wherever they rank, at the last stage."""
+    listed, candidates = _leaders(connection, run, count)
+    places = [entry.rank for entry in listed if not entry.reference]
+    if len(places) < count or not (behind := listed[max(places, default=0) :]):
+        return listed
+    sign, merit = sign_of(run), sign_of(run) * trials.c.score
+    better = (sa.true() if e.score is None else merit > sign * e.score for e in behind)
+    totals = candidates.with_only_columns(*(sa.func.count().filter(b) for b in better))
+    moved = zip(behind, connection.execute(totals.order_by(None)).one(), strict=True)
+    return listed[: -len(behind)] + [replace(e, rank=e.rank + n - count) for e, n in moved]
+
+
+def _leaders(connection: sa.Connection, run: sa.Row, count: int) -> tuple[list[Ranked], sa.Select]:
+    """The ranking as if there were no other candidates, and the query for all of them."""
     sign, results = sign_of(run), _results(run)
-    merit = sign * trials.c.score
     references = connection.execute(
         results.where(proposals.c.reference, trials.c.state.in_(FINAL))
     ).all()
+    spellings = sa.select(formulas.c.id).where(
+        formulas.c.function_id.in_([row.function_id for row in references])
+    )
     candidates = results.where(
-        ~proposals.c.reference,
-        trials.c.state == "scored",
-        formulas.c.function_id.not_in([row.function_id for row in references]),
+        ~proposals.c.reference, trials.c.state == "scored", proposals.c.formula_id.not_in(spellings)
     )
     # A reference comes first among equal scores: a candidate has to beat it.
     listed = [(row, True) for row in references]
     listed += [(row, False) for row in connection.execute(candidates.limit(count))]
     listed.sort(key=lambda pair: (pair[0].score is None, -sign * (pair[0].score or 0)))
-    ranked: list[Ranked] = []
-    shown = 0
-    for row, reference in listed:
-        shown += not reference
-        hidden = 0
-        if reference and shown == count:
-            better = candidates if row.score is None else candidates.where(merit > sign * row.score)
-            total = sa.select(sa.func.count()).select_from(better.order_by(None).subquery())
-            hidden = connection.execute(total).scalar_one() - shown
-        ranked.append(Ranked(len(ranked) + 1 + hidden, row.text, row.score, reference))
-    return ranked
+    ranked = [Ranked(n, row.text, row.score, kind) for n, (row, kind) in enumerate(listed, 1)]
+    return ranked, candidates
 
 
 def measured(connection: sa.Connection, run: sa.Row) -> list[tuple[Ranked, dict[str, float]]]:
@@ -125,26 +129,25 @@ def artifacts(connection: sa.Connection, run: sa.Row, formula: str) -> dict[str,
 
 
 def status(connection: sa.Connection, run: sa.Row) -> Status:
-    def of_run(*columns: Any) -> sa.Select:
-        return sa.select(*columns).select_from(ANSWERED).where(proposals.c.run_id == run.id)
-
-    alive = drivers.is_alive(run.driver, run.heartbeat)
-    counts = dict.fromkeys(_STATES, 0)
-    by_state = of_run(trials.c.state, sa.func.count(trials.c.id.distinct())).group_by(
-        trials.c.state
+    full, state = answers.alias(), trials.c.state
+    tallies = sa.select(
+        sa.func.count(formulas.c.function_id.distinct()).filter(
+            ~proposals.c.reference, state.in_(FINAL)
+        ),
+        sa.func.count().filter(
+            answers.c.slot == sa.cast(proposals.c.stage, sa.Text),
+            proposals.c.settled,
+            state == "scored",
+            ~sa.exists().where(full.c.proposal_id == proposals.c.id, full.c.slot == ""),
+        ),
+        *(sa.func.count(trials.c.id.distinct()).filter(state == name) for name in _STATES),
     )
-    for state, number in connection.execute(by_state):
-        counts["pending" if state == "running" and not alive else state] += number
-    trained = of_run(sa.func.count(formulas.c.function_id.distinct())).where(
-        ~proposals.c.reference, trials.c.state.in_(FINAL)
-    )
-    full = answers.alias()
-    stopped = of_run(sa.func.count()).where(
-        proposals.c.settled,
-        answers.c.slot == sa.cast(proposals.c.stage, sa.Text),
-        trials.c.state == "scored",
-        ~sa.exists().where(full.c.proposal_id == proposals.c.id, full.c.slot == ""),
-    )
+    trained, stopped, *by_state = connection.execute(
+        tallies.select_from(ANSWERED).where(proposals.c.run_id == run.id)
+    ).one()
+    counts = dict(zip(_STATES, by_state, strict=True))
+    if not (alive := drivers.is_alive(run.driver, run.heartbeat)):
+        counts |= {"running": 0, "pending": counts["pending"] + counts["running"]}
     by_role = (
         sa.select(proposals.c.role, sa.func.sum(proposals.c.times))
         .filter_by(run_id=run.id, reference=False)
@@ -157,7 +160,7 @@ def status(connection: sa.Connection, run: sa.Row) -> Status:
         .group_by(attempts.c.result, attempts.c.message)
         .order_by(sa.func.max(attempts.c.id).desc())
     ).all()
-    leaders = ranking(connection, run, 1) if run.kind == "search" else []
+    leaders = _leaders(connection, run, 1)[0] if run.kind == "search" else []
     return Status(
         name=run.name,
         kind=run.kind,
@@ -165,8 +168,8 @@ def status(connection: sa.Connection, run: sa.Row) -> Status:
         driver=drivers.describe(run.driver) if alive else None,
         settings=run.settings,
         seconds=round(run.seconds, 1),
-        trained=connection.execute(trained).scalar_one(),
-        stopped=connection.execute(stopped).scalar_one(),
+        trained=trained,
+        stopped=stopped,
         counts=counts,
         proposed=sum(proposed.values()),
         screened=proposed.get("screened", 0),

@@ -1,7 +1,7 @@
 """A run as its driver holds it: the heartbeat, the saved state and the proposals."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,13 +9,11 @@ import sqlalchemy as sa
 
 from actsearch.db import drivers
 from actsearch.db.schema import answers, formulas, proposals, run_states, runs, trials
-from actsearch.db.statements import execute_where
+from actsearch.db.statements import execute_where, upsert
 from actsearch.db.trials import TrialStore, storable
 from actsearch.errors import ActsearchError
 
-_SAVE, _CHANGE, _RELINK = map(sa.update, (run_states, proposals, answers))
-_COUNT = sa.update(proposals).values(times=proposals.c.times + 1).returning(proposals.c.id)
-_PROPOSE, _LINK = sa.insert(proposals).returning(proposals.c.id), sa.insert(answers)
+_CHANGE = sa.update(proposals)
 
 
 class RunStore:
@@ -29,6 +27,19 @@ class RunStore:
         self._mine = sa.update(runs).filter_by(id=run_id, driver=driver)
         self._began, self._beat = time.monotonic() - seconds, time.monotonic()
         self._saved: dict[str, bytes] = {}
+
+        def merging(table: sa.Table, key: Iterable, replaced: Iterable[str], **more: Any) -> Any:
+            insert = upsert(connection, table)
+            changes = {name: insert.excluded[name] for name in replaced} | more
+            return insert.on_conflict_do_update(index_elements=key, set_=changes)
+
+        self._save = merging(run_states, run_states.primary_key, ["value"])
+        self._link = merging(answers, answers.primary_key, ["trial_id"])
+        spelling, again = ("run_id", "formula_id", "reference"), proposals.c.times + 1
+        self._count, self._train = (
+            merging(proposals, spelling, replaced, times=again).returning(proposals.c.id)
+            for replaced in ((), ("role", "stage", "settled", "ticket"))
+        )
 
     @property
     def beat_due(self) -> bool:
@@ -63,30 +74,24 @@ class RunStore:
 
     def save_state(self, state: Mapping[str, bytes]) -> None:
         for part, value in state.items():
-            if part not in self._saved:
+            if value != self._saved.get(part):
                 row = {"run_id": self.id, "part": part, "value": value}
-                self.connection.execute(sa.insert(run_states), row)
-            elif value != self._saved[part]:
-                execute_where(
-                    self.connection, _SAVE, {"run_id": self.id, "part": part}, value=value
-                )
+                self.connection.execute(self._save, row)
             self._saved[part] = value
 
     def propose(self, formula_id: int, role: str, reference: bool = False, **values: Any) -> int:
-        """The proposal's id. A spelling that the run has seen is only counted."""
+        """The proposal's id. A spelling the run has seen is only counted, unless it trains."""
         key = {"run_id": self.id, "formula_id": formula_id, "reference": reference}
-        if known := execute_where(self.connection, _COUNT, key).scalar():
-            return known
         row = key | values | {"role": role, "settled": role != "trained"}
-        return self.connection.execute(_PROPOSE, row).scalar_one()
+        statement = self._train if role == "trained" else self._count
+        return self.connection.execute(statement, row).scalar_one()
 
     def change(self, proposal_id: int, **values: Any) -> None:
         execute_where(self.connection, _CHANGE, {"id": proposal_id}, **values)
 
     def link(self, proposal_id: int, slot: str, trial_id: int) -> None:
-        key = {"proposal_id": proposal_id, "slot": slot}
-        if not execute_where(self.connection, _RELINK, key, trial_id=trial_id).rowcount:
-            self.connection.execute(_LINK, key | {"trial_id": trial_id})
+        row = {"proposal_id": proposal_id, "slot": slot, "trial_id": trial_id}
+        self.connection.execute(self._link, row)
 
     def trained(self) -> Sequence[sa.Row]:
         """The proposals that have or will have trials, in order, with a row for each stage."""

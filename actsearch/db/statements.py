@@ -1,6 +1,7 @@
 """Statements that are built once: building one takes longer than the database does to run it."""
 
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,3 +19,8 @@ def execute_where(
     """Run a constant statement on the rows of its one table that have the `key`."""
     parameters = {f"with_{name}": value for name, value in key.items()}
     return connection.execute(_matching(statement, *key), parameters | values)
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> Any:
+    """An insert with the `on_conflict_…` methods, which both databases have."""
+    return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -14,24 +15,34 @@ from actsearch.records import Outcome, Recipe, Seeds
 FINAL = ("scored", "diverged")  # any other trial is run when it is asked for
 _MAX_MESSAGE = 10_000
 
-_SUMMARY = sa.select(
-    trials.c.id,
-    trials.c.formula_id,
-    trials.c.state,
-    trials.c.holder_id,
-    trials.c.score,
-    trials.c.metrics,
-    trials.c.artifacts,
-    formulas.c.text,
-).join(formulas, formulas.c.id == trials.c.formula_id)
-_BY_ID = _SUMMARY.where(trials.c.id == sa.bindparam("id"))
+_RESULT = trials.c["id", "formula_id", "state", "score", "metrics", "artifacts"]
+_SUMMARY = sa.select(*_RESULT).join(formulas, formulas.c.id == trials.c.formula_id)
+_THIS = trials.c.id == (_TRIAL := sa.bindparam("trial", type_=sa.Integer))
+_BY_ID, _HOLDER = sa.select(*_RESULT).where(_THIS), sa.select(runs).join(trials).where(_THIS)
 _OF_FUNCTION = _SUMMARY.where(
     formulas.c.function_id == sa.bindparam("function_id"),
     *(trials.c[name] == sa.bindparam(name) for name in ("recipe_id", "weights_seed", "data_seed")),
 ).order_by(trials.c.id)
 _CREATE, _BEGIN = (sa.insert(table).returning(table.c.id) for table in (trials, attempts))
 _END = sa.update(attempts).where(attempts.c.result.is_(None)).returning(attempts.c.trial_id)
-_UPDATE, _DISCARD, _LOAD = sa.update(trials), sa.delete(checkpoints), sa.select(checkpoints.c.state)
+_RECORD = sa.update(trials).returning(*_RESULT)
+_TAKE = (
+    sa.update(trials)
+    .where(_THIS, trials.c.holder_id.is_(None), *(trials.c.state != state for state in FINAL))
+    .returning(
+        sa.select(formulas.c.text)
+        .where(formulas.c.id == trials.c.formula_id)
+        .correlate(trials)
+        .label("formula"),
+        sa.select(checkpoints.c.state).where(checkpoints.c.trial_id == _TRIAL).label("checkpoint"),
+    )
+)
+
+
+class Lease(NamedTuple):
+    attempt: int
+    formula: str
+    checkpoint: bytes | None
 
 
 def storable(message: str) -> str:
@@ -44,6 +55,7 @@ class TrialStore:
         self._execute, self._run_id = connection.execute, run_id
         self._where = partial(execute_where, connection)
         self._recipe_ids: dict[Recipe, int] = {}
+        self._checkpointed: set[int] = set()  # of the trials that this run has leased
 
     def of_function(self, function_id: int, recipe: Recipe, seeds: Seeds) -> Sequence[sa.Row]:
         key = self._key(recipe, seeds) | {"function_id": function_id}
@@ -60,34 +72,38 @@ class TrialStore:
         return [*rows[:count], *rows[count :: 1 + len(rows[count:]) // count]]
 
     def get(self, trial_id: int) -> sa.Row:
-        return self._execute(_BY_ID, {"id": trial_id}).one()
+        return self._execute(_BY_ID, {"trial": trial_id}).one()
 
     def create(self, formula_id: int, recipe: Recipe, seeds: Seeds) -> int:
         row = self._key(recipe, seeds) | {"formula_id": formula_id, "state": "pending"}
         return self._execute(_CREATE, row).scalar_one()
 
-    def lease(self, trial: sa.Row) -> int | None:
-        """Begin an attempt and return its id, unless a live driver is running the trial."""
-        if trial.holder_id is not None:
-            holder = self._execute(sa.select(runs).where(runs.c.id == trial.holder_id)).one()
-            if drivers.is_alive(holder.driver, holder.heartbeat):
+    def lease(self, trial_id: int) -> Lease | None:
+        """Begin an attempt, unless the trial is final or a live driver is running it."""
+        taken = {"trial": trial_id, "state": "running", "holder_id": self._run_id, "message": None}
+        if not (found := self._execute(_TAKE, taken).first()):
+            holder = self._execute(_HOLDER, {"trial": trial_id}).first()
+            if not holder or drivers.is_alive(holder.driver, holder.heartbeat):
                 return None
             self.release(holder.id)
-        self._update(trial.id, state="running", holder_id=self._run_id, message=None)
-        row = {"trial_id": trial.id, "run_id": self._run_id, "started": time.time()}
-        return self._execute(_BEGIN, row).scalar_one()
+            return self.lease(trial_id)
+        if found.checkpoint is not None:
+            self._checkpointed.add(trial_id)
+        row = {"trial_id": trial_id, "run_id": self._run_id, "started": time.time()}
+        return Lease(self._execute(_BEGIN, row).scalar_one(), *found)
 
-    def finish(self, attempt_id: int, outcome: Outcome, retry: bool = False) -> None:
-        """Does nothing for an attempt that has ended, so no outcome counts twice."""
+    def finish(self, attempt_id: int, outcome: Outcome, retry: bool = False) -> sa.Row | None:
+        """The trial as it now is. None if the attempt had ended, so no outcome counts twice."""
         values = dict(vars(outcome))
         if "message" in values:
             values["message"] = storable(values["message"])
         ended = {"ended": time.time(), "result": outcome.kind, "message": values.get("message")}
-        if trial_id := self._where(_END, {"id": attempt_id}, **ended).scalar():
-            state = "pending" if retry else outcome.kind
-            self._update(trial_id, state=state, holder_id=None, **values)
-            if state in FINAL:
-                self.save_checkpoint(trial_id, None)
+        if not (trial_id := self._where(_END, {"id": attempt_id}, **ended).scalar()):
+            return None
+        values |= {"state": "pending" if retry else outcome.kind, "holder_id": None}
+        if values["state"] in FINAL:
+            self._discard_checkpoint(trial_id)
+        return self._where(_RECORD, {"id": trial_id}, **values).one()
 
     def release(self, run_id: int) -> None:
         """Make the trials that a run's driver left running available again."""
@@ -96,16 +112,15 @@ class TrialStore:
         held = sa.update(trials).filter_by(holder_id=run_id)
         self._execute(held.values(state="pending", holder_id=None))
 
-    def save_checkpoint(self, trial_id: int, state: bytes | None) -> None:
-        self._where(_DISCARD, {"trial_id": trial_id})
-        if state is not None:
-            self._execute(sa.insert(checkpoints), {"trial_id": trial_id, "state": state})
+    def save_checkpoint(self, trial_id: int, state: bytes) -> None:
+        self._discard_checkpoint(trial_id)
+        self._execute(sa.insert(checkpoints), {"trial_id": trial_id, "state": state})
+        self._checkpointed.add(trial_id)
 
-    def checkpoint(self, trial_id: int) -> bytes | None:
-        return self._where(_LOAD, {"trial_id": trial_id}).scalar()
-
-    def _update(self, trial_id: int, **values: object) -> None:
-        self._where(_UPDATE, {"id": trial_id}, **values)
+    def _discard_checkpoint(self, trial_id: int) -> None:
+        if trial_id in self._checkpointed:
+            self._checkpointed.remove(trial_id)
+            self._execute(sa.delete(checkpoints).filter_by(trial_id=trial_id))
 
     def _key(self, recipe: Recipe, seeds: Seeds) -> dict[str, object]:
         recipe_id = self._recipe_id(recipe)

@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, ClassVar
 
@@ -85,10 +86,9 @@ class Domain(BuiltIn):
         return _Evaluator(type(self), torch.device(device), threads)
 
     def estimate(self, data: Data, device: str, threads: int) -> float:
-        with hardware.tuned(place := torch.device(device), threads):
-            step = time_step(self.trainee(parse("swish"), Seeds(0, 0), data.arrays, place))
-        hardware.release_freed_memory()
-        return step * self.steps
+        place = torch.device(device)
+        swish = partial(self.trainee, parse("swish"), Seeds(0, 0), data.arrays, place)
+        return time_step(swish, place, threads) * self.steps
 
 
 @dataclass(frozen=True)

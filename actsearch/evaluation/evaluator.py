@@ -2,8 +2,8 @@
 
 import torch
 
-from actsearch.errors import ActsearchError
 from actsearch.evaluation import hardware
+from actsearch.evaluation.child import Child
 from actsearch.evaluation.data.batches import Images
 from actsearch.evaluation.data.dataset import Dataset
 from actsearch.evaluation.settings import Settings
@@ -30,15 +30,13 @@ class ImageEvaluator:
 
     def estimate(self, settings: Settings, dataset: Dataset) -> float:
         """The seconds that one training takes, from a few steps with Swish."""
-        try:
-            with hardware.tuned(self.device, self.threads):
-                images = Images(
-                    dataset.arrays, settings.resolution, settings.validation, self.device
-                )
-                step = time_step(prepare(parse("swish"), settings, Seeds(0, 0), images))
-        except MemoryError as error:
-            raise ActsearchError(f"a {settings.model} does not fit in memory: {error}") from None
-        hardware.release_freed_memory()
-        measured = len(images.validation.labels) + len(dataset.test_labels)
+
+        def swish() -> Child:
+            images = Images(dataset.arrays, settings.resolution, settings.validation, self.device)
+            return prepare(parse("swish"), settings, Seeds(0, 0), images)
+
+        step = time_step(swish, self.device, self.threads)
+        held = len(dataset.train_labels) - dataset.training_size(settings.validation)
+        measured = held + len(dataset.test_labels)
         one = step * (settings.steps + measured / settings.batch_size / 3)  # forward is a third
         return one * (settings.ensemble + 2 * settings.towers)

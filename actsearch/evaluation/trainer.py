@@ -4,12 +4,14 @@ import io
 import math
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Protocol
 
 import torch
 
+from actsearch.errors import ActsearchError
+from actsearch.evaluation import hardware
 from actsearch.evaluation.builtin import BuiltIn
 from actsearch.records import Context, Diverged, Scored
 
@@ -82,8 +84,18 @@ def train(child: Trainee, context: Context, started: float) -> Scored | Diverged
     return replace(outcome, curve=tuple(progress.curve)) if isinstance(outcome, Scored) else outcome
 
 
-def time_step(child: Trainee) -> float:
+def time_step(build: Callable[[], Trainee], device: torch.device, threads: int) -> float:
     """The seconds that a step takes once its kernels are compiled."""
+    try:
+        with hardware.tuned(device, threads):
+            seconds = _median_step(build())
+    except MemoryError as error:
+        raise ActsearchError(f"the model does not fit in memory: {error}") from None
+    hardware.release_freed_memory()
+    return seconds
+
+
+def _median_step(child: Trainee) -> float:
     picks, rate = child.picks(0), torch.zeros((), device=child.device)
     times: list[float] = []
     while len(times) < 2 or (sum(times[1:]) < 0.3 and len(times) < 20):

@@ -81,7 +81,9 @@ def _results(site: Site, tensors: Tensor, add: Add) -> dict[str, Tensor]:
     arguments = (x, skip, add) if add else (x,)
     outputs = site(*arguments)[: len(inputs)]
     leaves = inputs | dict(site.named_parameters())
-    gradients = torch.autograd.grad(outputs, list(leaves.values()), upstream[: len(inputs)])
+    # As one number: given the outputs' gradients instead, torch would import sympy.
+    total = (torch.stack(outputs) * torch.stack(upstream[: len(outputs)])).sum()
+    gradients = torch.autograd.grad(total, list(leaves.values()))
     results = {f"the gradient by {name}": g for name, g in zip(leaves, gradients, strict=True)}
     with torch.no_grad():
         results |= {"the value": outputs[0], "the value in evaluation": site.eval()(*arguments)[0]}

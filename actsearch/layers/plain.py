@@ -61,9 +61,8 @@ class PlainFunction:
             y = self.value(*inputs)
             if not y.requires_grad:
                 return False
-            ones = torch.ones_like(y)
-            theirs = torch.autograd.grad(y, inputs, ones, materialize_grads=True)
-            ours = self.gradients(ones, [tensor.detach() for tensor in inputs])
+            theirs = torch.autograd.grad(y.sum(), inputs, materialize_grads=True)
+            ours = self.gradients(torch.ones_like(y), [tensor.detach() for tensor in inputs])
         # Only differences in kind: rounding differs without bound in, say, sin(exp(x)).
         return not any(
             (y.isfinite() & a.isfinite() & ~b.isfinite()).any()

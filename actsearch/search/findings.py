@@ -15,7 +15,7 @@ from actsearch.space.parser import parse
 
 STUDIES = 6  # the latest of each kind
 _PERIODS = 8
-_PER_PERIOD = 150  # functions whose operators are counted
+_PER_PERIOD = 100  # functions whose operators are counted
 
 Rows = list[dict[str, Any]]
 

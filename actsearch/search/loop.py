@@ -69,7 +69,7 @@ class Search:
     ) -> None:
         """Until `trials` functions are trained. After `seconds`, no new training starts."""
         runner, candidates, deadline = self._runner, self._candidates, time.monotonic() + seconds
-        answers: list[Answer] = []
+        in_time, hurried = True, False
 
         def wants_more() -> bool:
             new = not self._exhausted and len(candidates) < trials
@@ -77,11 +77,13 @@ class Search:
 
         while True:
             in_time = time.monotonic() < deadline
-            with self._run.transaction():
+            with runner.turn(wait=not wants_more(), start=in_time) as answers:
                 for answer in answers:
                     self._settle(answer)
+                # A free worker gets a trial from the reserve before that is filled again.
+                hurried = runner.ready and not hurried
                 asked, until = 0, time.monotonic() + _COMMIT_SECONDS
-                while (not asked or time.monotonic() < until) and wants_more():
+                while not hurried and (not asked or time.monotonic() < until) and wants_more():
                     self._propose() if (due := self._ladder.due) is None else self._promote(due)
                     asked += 1
                 if answers or asked:
@@ -89,7 +91,6 @@ class Search:
             watch(self._snapshot(trials))
             if not (wants_more() or (runner.unanswered if in_time else runner.running)):
                 break
-            answers = runner.advance(wait=not wants_more(), start=in_time)
         if in_time:
             self._finish_leaders(lambda: watch(self._snapshot(trials)))
         if runner.last_error and not candidates.trained:
@@ -105,11 +106,10 @@ class Search:
 
     def _finish_leaders(self, watch: Callable[[], None]) -> None:
         """Train them in full. Only the ranking hears of it, so an extension keeps its path."""
-        seeds, full = Seeds(self._brief.seed, self._brief.seed), self._course.stages[-1]
         with self._run.transaction():
             for proposal in self._ladder.leaders:
                 if not self._course.lacks((formula := self._formulas[proposal]).text, self._last):
-                    self._runner.request(Request(proposal, formula, full, seeds))
+                    self._ask(proposal, formula, self._last)
         while self._runner.unanswered:
             watch()
             for answer in self._runner.advance():
@@ -179,7 +179,9 @@ class Search:
         known = self._candidates.get(formula)
         if known is None or (known.diverged is not None and formula.id not in known.spellings):
             stage = (known and known.diverged) or 0
-            self._train(self._run.propose(formula.id, "trained"), formula, stage, ticket)
+            proposal = self._run.propose(formula.id, "trained", stage=stage, ticket=ticket)
+            self._admit(proposal, formula)
+            self._request(proposal, formula, stage, ticket)
             return 0
         self._run.propose(formula.id, "repeat")
         if known.judged:
@@ -194,17 +196,15 @@ class Search:
             self._run.change(proposal, stage=stage + 1, settled=False)
             self._request(proposal, self._formulas[proposal], stage + 1, None)
 
-    def _train(self, proposal: int, formula: Formula, stage: int, ticket: int | None) -> None:
-        self._run.change(proposal, role="trained", stage=stage, settled=False, ticket=ticket)
-        self._admit(proposal, formula)
-        self._request(proposal, formula, stage, ticket)
-
     def _admit(self, proposal: int, formula: Formula) -> None:
         self._candidates.admit(formula)
         self._formulas[proposal] = formula
 
     def _request(self, proposal: int, formula: Formula, stage: int, ticket: int | None) -> None:
         self._unsettled[proposal] = stage, ticket
+        self._ask(proposal, formula, stage)
+
+    def _ask(self, proposal: int, formula: Formula, stage: int) -> None:
         seeds, slot = Seeds(self._brief.seed, self._brief.seed), str(stage) * (stage < self._last)
         self._runner.request(Request(proposal, formula, self._course.stages[stage], seeds, slot))
 
@@ -232,7 +232,9 @@ class Search:
         self._controller.observe(Observation(ticket, parse(formula.text), score, stage=stage))
         if score is None and (spare := self._run.spare_spelling(formula.function)):
             respelled = Formula(spare.formula_id, formula.function, spare.text)
-            self._train(spare.id, respelled, stage, None)
+            self._run.change(spare.id, role="trained", stage=stage, settled=False)
+            self._admit(spare.id, respelled)
+            self._request(spare.id, respelled, stage, None)
 
     def _forget(self, ticket: int | None) -> None:
         if ticket is not None:

@@ -4,8 +4,8 @@ Every kind of run uses this, so all of them reuse, retry and resume in the same 
 """
 
 import logging
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,6 +68,7 @@ class Runner:
         self._wanted: dict[int, _Wanted] = {}  # by trial, in the order asked
         self._running: dict[int, _Wanted] = {}  # by attempt
         self._answers: list[Answer] = []
+        self._asked = False  # since trials were last started
         self._started, self._failed, self._streak = 0, set[int](), 0
         self.last_error = ""
         run.workers = lambda: [report._asdict() for report in pool.workers()]
@@ -82,12 +83,17 @@ class Runner:
         return self.unanswered < self.pool.capacity + self.pool.capacity // 8 * 2
 
     @property
+    def ready(self) -> bool:
+        """Whether a free worker has a trial from the reserve to start."""
+        return len(self._running) < min(len(self._wanted), self.pool.capacity)
+
+    @property
     def running(self) -> list[float]:
         """How far each running trial is."""
         return [wanted.done for wanted in self._running.values()]
 
     def request(self, request: Request) -> None:
-        """Call inside a transaction. The answer comes from a later `advance`."""
+        """Call inside a transaction. The answer comes in a later `turn`."""
         formula, store = request.formula, self.run.trials
         known = store.of_function(formula.function, request.recipe, request.seeds)
         # A divergence may be the spelling's fault, so it is never shared.
@@ -102,30 +108,27 @@ class Runner:
         else:
             wanted = _Wanted(trial_id, any(row.state in ("failed", "lost") for row in usable[:1]))
             self._wanted.setdefault(trial_id, wanted).requests.append(request)
+            self._asked = True
 
-    def advance(self, wait: bool = True, start: bool = True) -> list[Answer]:
-        """Start trials on free workers, and record what the workers have sent."""
-        if start:
-            self._start()
-        patient = wait and self._wanted and not self._answers
+    @contextmanager
+    def turn(self, wait: bool = True, start: bool = True) -> Iterator[list[Answer]]:
+        """One transaction: record what the workers have sent, run the block, and start trials."""
+        patient = wait and self._wanted and not self._answers and not (start and self._asked)
         events = self.pool.poll(_POLL_SECONDS if patient else 0)
-        lasting = self.run.beat_due or not all(isinstance(event, Progress) for event in events)
-        with self.run.transaction() if lasting else nullcontext():
+        with self.run.transaction():
             for event in events:
                 self._hear(event)
+            answers, self._answers = self._answers, []
+            yield answers
+            jobs = self._lease() if start and not self._streak else []
         if self._streak:
             raise ActsearchError(f"{self._streak} trials in a row failed: {self.last_error}")
-        if start and events:
-            self._start()
-        answers, self._answers = self._answers, []
-        return answers
+        for job in jobs:  # only once they are committed
+            self.pool.submit(job)
 
-    def _start(self) -> None:
-        if len(self._running) < min(len(self._wanted), self.pool.capacity):
-            with self.run.transaction():
-                jobs = self._lease()
-            for job in jobs:  # only once they are committed
-                self.pool.submit(job)
+    def advance(self, wait: bool = True, start: bool = True) -> list[Answer]:
+        with self.turn(wait, start) as answers:
+            return answers
 
     def _hear(self, event: Event) -> None:
         wanted = self._running[event.job]
@@ -146,25 +149,25 @@ class Runner:
         for wanted in (wanted for wanted in self._wanted.values() if wanted.trial_id not in busy):
             if len(self._running) >= self.pool.capacity:
                 break
-            row = self.run.trials.get(wanted.trial_id)
-            if row.state in FINAL:  # another run has trained it meanwhile
-                known.append(wanted)
-            elif attempt := self.run.trials.lease(row):
-                self._running[attempt], first = wanted, wanted.requests[0]
+            if lease := self.run.trials.lease(wanted.trial_id):
+                self._running[lease.attempt], first = wanted, wanted.requests[0]
                 # Resuming lines up the old failures, which says nothing about a general cause.
                 if wanted.number is None and not wanted.failed_before:
                     wanted.number, self._started = self._started, self._started + 1
-                trial = Trial(row.text, first.recipe, first.seeds)
-                jobs.append(Job(attempt, trial, self.run.trials.checkpoint(row.id)))
-        for wanted in known:
-            self._settle(wanted)
+                trial = Trial(lease.formula, first.recipe, first.seeds)
+                jobs.append(Job(lease.attempt, trial, lease.checkpoint))
+            elif (row := self.run.trials.get(wanted.trial_id)).state in FINAL:
+                known.append(row)  # another run has trained it meanwhile
+        self._asked = False
+        for row in known:
+            self._settle(row)
         return jobs
 
     def _finish(self, attempt: int, outcome: Outcome) -> None:
         wanted = self._running.pop(attempt)
         wanted.losses += 1
         retry = isinstance(outcome, Lost) and wanted.losses < MAX_ATTEMPTS
-        self.run.trials.finish(attempt, outcome, retry)
+        row = self.run.trials.finish(attempt, outcome, retry)
         if isinstance(outcome, Lost | Failed):
             self.last_error = outcome.message
             if not retry and wanted.number is not None:
@@ -174,7 +177,7 @@ class Runner:
         else:
             self.trainings += 1
         if not retry:
-            self._settle(wanted)
+            self._settle(row or self.run.trials.get(wanted.trial_id))
 
     def _count_failure(self, number: int) -> None:
         """In the order of starting: among many workers, the failures come back first."""
@@ -186,8 +189,7 @@ class Runner:
         if last - first + 1 >= (MAX_FAILURES if first else MAX_FIRST_FAILURES):
             self._streak = last - first + 1
 
-    def _settle(self, wanted: _Wanted) -> None:
-        row = self.run.trials.get(wanted.trial_id)
+    def _settle(self, row: Any) -> None:
         for request in self._wanted.pop(row.id).requests:
             if row.state == "diverged" and row.formula_id != request.formula.id:
                 self.request(request)

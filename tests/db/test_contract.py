@@ -67,12 +67,15 @@ def test_a_second_driver_is_refused_and_an_outcome_counts_once(db):
         with run.transaction():
             formula = FormulaStore(run.connection).intern("x")
             trial = run.trials.create(formula.id, RECIPE, Seeds(0, 0))
-            attempt = run.trials.lease(run.trials.get(trial))
-            assert run.trials.lease(run.trials.get(trial)) is None
+            assert run.trials.lease(trial)[1:] == ("x", None)
+            assert run.trials.lease(trial) is None
             run.trials.save_checkpoint(trial, bytes(range(256)))
-            assert run.trials.checkpoint(trial) == bytes(range(256))
-            run.trials.finish(attempt, Scored(0.5))
-            run.trials.finish(attempt, Diverged("late"))
+    with claim_run(db, "s", "search", {}) as run, run.transaction():
+        attempt, _, checkpoint = run.trials.lease(trial)
+        assert checkpoint == bytes(range(256))
+        assert run.trials.finish(attempt, Scored(0.5)).score == 0.5
+        assert run.trials.finish(attempt, Diverged("late")) is None
+        assert run.trials.lease(trial) is None
     assert rows("select state, score from trials", db) == [("scored", 0.5)]
     assert rows("select * from checkpoints", db) == []
 

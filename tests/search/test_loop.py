@@ -168,6 +168,8 @@ def test_references_are_in_every_ranking_at_their_true_rank():
 def test_a_checkpoint_goes_to_the_next_attempt_and_progress_earns_more_attempts():
     class Preempted(InstantPool):
         def poll(self, timeout):
+            if not self._jobs:
+                return []
             job = self._jobs.pop()
             state = (job.checkpoint or b"") + b"+"
             outcome = Scored(len(state)) if len(state) == 7 else Lost("pre-empted")
@@ -201,7 +203,8 @@ def test_failures_that_merely_come_back_first_stop_nothing_but_a_later_cause_doe
     class FailFast(InstantPool):
         def poll(self, timeout):
             self._jobs.sort(key=lambda job: job.id % 2 == 0)
-            self.evaluate = lambda t, odd=self._jobs[-1].id % 2: hashed(t) if odd else Failed("no")
+            odd = any(job.id % 2 for job in self._jobs[-1:])
+            self.evaluate = hashed if odd else lambda trial: Failed("no")
             return super().poll(timeout)
 
     assert len(run_search(FailFast(capacity=64), 62, "random").trials) == 64
