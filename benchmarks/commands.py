@@ -15,6 +15,13 @@ from actsearch.report.text import fields
 from benchmarks.steps import candidates, race, started
 
 COMMAND = [sys.executable, "-m", "actsearch"]
+_PARENT = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(f"{time.perf_counter() - began:.2f} s, {peak // 1000} MB")
+"""
 
 
 def run(*args: object) -> tuple[float, dict]:
@@ -23,6 +30,16 @@ def run(*args: object) -> tuple[float, dict]:
     if done.returncode:
         raise SystemExit(done.stderr)
     return time.perf_counter() - began, json.loads(done.stdout)
+
+
+def measured(*args: object) -> str:
+    """Time and peak memory, through a small parent: a process inherits its parent's peak."""
+    done = subprocess.run(
+        [sys.executable, "-c", _PARENT, *COMMAND, *map(str, args)], capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stdout.strip()
 
 
 def training(args: Namespace, recipe: str) -> list[str]:

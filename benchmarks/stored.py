@@ -1,20 +1,16 @@
 """Commands on a large database: python -m benchmarks.stored"""
 
 import hashlib
-import json
-import os
 import random
 import sqlite3
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import closing
 
 from actsearch.report.text import table
 from actsearch.space.grammar import UnitSpace
 from actsearch.space.identity import VERSION
-from benchmarks.commands import COMMAND, run
+from benchmarks.commands import measured, run
 
 SEARCH = ["search", "--recipe=demo", "--workers=0"]
 
@@ -42,15 +38,6 @@ def fill(path: str, trials: int) -> None:
                 "answers": (i, "", i),
             }.items():
                 db.execute(f"insert into {name} values ({','.join('?' * len(row))})", row)
-
-
-def measured(*args: object) -> str:
-    began = time.perf_counter()
-    child = subprocess.Popen([*COMMAND, *map(str, args), "--json"], stdout=subprocess.PIPE)
-    json.load(child.stdout)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    return f"{time.perf_counter() - began:.2f} s, {usage.ru_maxrss // 1000} MB"
 
 
 if __name__ == "__main__":

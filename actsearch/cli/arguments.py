@@ -63,7 +63,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     sub = command("report", "reporting", "write a search's results as one HTML file, and figures")
     options.run(sub)
     sub.add_argument("-o", "--output", default="report.html", metavar="FILE.html")
-    sub.add_argument("-n", type=whole(1, 2000), default=200, help="functions (default 200)")
+    sub.add_argument("-n", type=whole(1, 2000), default=100, help="functions (default 100)")
     sub.add_argument("--figures", metavar="DIR", help="also write each plot as a file here")
     sub.add_argument(
         "--format", type=values.words, default=["pdf"], metavar="A,B", help="pdf, svg or png"

@@ -11,6 +11,7 @@ from actsearch.evaluation.recipes import load_settings
 from actsearch.layers.activation import activations
 from actsearch.records import Seeds
 from actsearch.space.parser import parse
+from tests.evaluation.test_training import Context
 
 DEMO = replace(load_settings("demo"), precision="fp32", steps=6)
 SMELU = parse("smelu(x, beta)")
@@ -19,23 +20,6 @@ SMELU = parse("smelu(x, beta)")
 @pytest.fixture(scope="module")
 def images():
     return Images(digits().arrays, 8, 0.3, torch.device("cpu"))
-
-
-class Saving:
-    def __init__(self, start=None):
-        self.start, self.saved = start, []
-
-    def report(self, done):
-        assert 0 < done <= 1
-
-    def checkpoint_due(self):
-        return True
-
-    def save_checkpoint(self, state):
-        self.saved.append(state)
-
-    def load_checkpoint(self):
-        return self.start
 
 
 @pytest.mark.parametrize("model", ["resnet", "mlp"])
@@ -59,22 +43,22 @@ def test_a_shared_parameter_follows_the_mean_of_its_channels(images, model):
 )
 def test_the_second_pass_changes_no_frozen_value(images, changes, formulas):
     settings = replace(DEMO, towers=2, **changes)
-    artifacts = training.run(SMELU, settings, Seeds(0, 0), images, Saving()).artifacts
+    artifacts = training.run(SMELU, settings, Seeds(0, 0), images, Context()).artifacts
     after = artifacts["parameters"]["beta"]
     assert artifacts["formulas"] == [f"smelu(x, {width})" for width in after]
     assert (len(after), 1 in after) == (formulas, False)
 
 
 def test_towers_and_an_ensemble_continue_from_a_checkpoint_in_any_phase(images):
-    settings, whole = replace(DEMO, towers=2, ensemble=2, predicting=True), Saving()
+    settings, whole = replace(DEMO, towers=2, ensemble=2, predicting=True), Context()
     straight = training.run(SMELU, settings, Seeds(0, 0), images, whole)
     assert len(whole.saved) == 3 * 7
     for place in (2, 6, 16):
-        resumed = Saving(whole.saved[place])
+        resumed = Context(checkpoint=whole.saved[place])
         artifacts = training.run(SMELU, settings, Seeds(0, 0), images, resumed).artifacts
         assert artifacts["predictions"] == straight.artifacts["predictions"]
         assert len(resumed.saved) == 20 - place
-    single = training.run(SMELU, replace(settings, ensemble=1), Seeds(0, 0), images, Saving())
+    single = training.run(SMELU, replace(settings, ensemble=1), Seeds(0, 0), images, Context())
     assert single.artifacts["formulas"] == straight.artifacts["formulas"]
     assert single.artifacts["predictions"] != straight.artifacts["predictions"]
 

@@ -42,6 +42,7 @@ class Context:
         return self.arrays
 
     def report(self, done):
+        assert 0 < done <= 1
         self.done = done
 
     def checkpoint_due(self):

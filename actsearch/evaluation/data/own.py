@@ -31,14 +31,12 @@ _TEST_NAMES = (("x_test", "y_test"), ("test_images", "test_labels"))
 Labelled = tuple[NDArray, NDArray]
 
 
-def is_own(place: Path) -> bool:
-    return place.suffix.lower() == ".npz" or bool(folder_parts(place))
-
-
-def read(place: Path, side: int) -> Dataset:
+def read(place: Path, side: int) -> Dataset | None:
+    """None unless `place` is a file of arrays, or has a folder of images for each class."""
     if place.suffix.lower() == ".npz":
         return from_arrays(_npz(place), side)
-    return split([(_decoded(files, side), names) for files, names in folder_parts(place)])
+    parts = [(_decoded(files, side), names) for files, names in folder_parts(place)]
+    return split(parts) if parts else None
 
 
 def folder_parts(place: Path) -> list[tuple[list[str], NDArray]]:

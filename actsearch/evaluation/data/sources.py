@@ -21,14 +21,15 @@ def own_dataset(place: str | Sequence | None, side: int) -> Dataset | None:
     """None unless `place` is a user's own data: arrays, a file of them, or folders of images."""
     if not place:
         return None
-    if not isinstance(place, str):
-        dataset = own.from_arrays(place, side)
-    else:
+    dataset: Dataset | None
+    if isinstance(place, str):
         path = Path(place).expanduser()
         has_cifar = path.is_dir() and any(cifar.find(v, path) for v in cifar.VERSIONS.values())
-        if has_cifar or not own.is_own(path):
-            return None
-        dataset = own.read(path, side)
+        dataset = None if has_cifar else own.read(path, side)
+    else:
+        dataset = own.from_arrays(place, side)
+    if dataset is None:
+        return None
     sizes = len(dataset.train_labels), dataset.train_labels.max() + 1, len(dataset.test_labels)
     _log.info("Using your own data: %d images in %d classes, and %d for the test", *sizes)
     return replace(dataset, own=True)
