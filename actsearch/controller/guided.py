@@ -77,7 +77,9 @@ class Guided:
         rng = np.random.default_rng([self._brief.seed, ledger.rounds])
         ledger.rounds += 1
         known, standing = self._memory.ranked()
-        played = self._learner.play(SAMPLES, rng)
+        # Many workers are filled before the first result, when a wide choice is of no use.
+        filling = 0 if known else len(ledger.waiting)
+        played = self._learner.play(min(filling or SAMPLES, SAMPLES), rng)
         sampled = [Genome(expression.text, episode["choices"]) for expression, episode in played]
         offers = [(expression, g) for (expression, _), g in zip(played, sampled, strict=True)]
         if parents := list(islice((genome for genome in known if genome.choices), PARENTS)):
