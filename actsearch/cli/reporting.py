@@ -1,13 +1,11 @@
 """The `report` command."""
 
 from argparse import Namespace
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import vl_convert
-
 from actsearch.errors import InputError, unknown
-from actsearch.report.page import figures, first_choice, page
+from actsearch.report.functions import described
+from actsearch.report.page import bundling, figures, first_choice, page
 from actsearch.search.findings import findings
 from actsearch.space.parser import parse
 
@@ -18,12 +16,8 @@ def report(args: Namespace) -> tuple[object, str]:
         raise InputError(f"cannot write the report to {output}: give an .html file in a folder")
     if strangers := set(args.format) - {"png", "svg", "pdf"}:
         raise unknown("format", min(strangers), ("png", "svg", "pdf"))
-    with ThreadPoolExecutor(1) as thread:
-        # It takes seconds, outside Python. Its stub lacks the default of its argument.
-        library = thread.submit(vl_convert.javascript_bundle)  # type: ignore[call-arg]
+    with bundling() as library:
         found = findings(args.db, args.name, args.n)
-        from actsearch.report.functions import described  # with it comes torch
-
         functions = described(found)
         listed, wanted = {f["formula"]: f for f in functions}, [parse(f).text for f in args.choose]
         if unlisted := [formula for formula in wanted if formula not in listed]:

@@ -1,6 +1,11 @@
 """The report as one HTML file that needs no network, and its plots as figure files."""
 
 import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib.resources import files
 from string import Template
 
@@ -10,6 +15,15 @@ from actsearch.report import charts, text
 from actsearch.search.findings import Findings, Rows
 
 _FIRST_CHOSEN = 3
+_BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
+
+
+@contextmanager
+def bundling() -> Iterator[Future[str]]:
+    """The plotting library, from another process: the call holds the GIL for seconds."""
+    with ThreadPoolExecutor(1) as thread:
+        command = [sys.executable, "-P", "-c", _BUNDLE]
+        yield thread.submit(subprocess.check_output, command, encoding="utf-8")
 
 
 def first_choice(functions: Rows) -> Rows:
