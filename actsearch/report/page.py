@@ -23,7 +23,7 @@ def bundling() -> Iterator[Future[str]]:
     """The plotting library, from another process: the call holds the GIL for seconds."""
     with ThreadPoolExecutor(1) as thread:
         command = [sys.executable, "-P", "-c", _BUNDLE]
-        yield thread.submit(subprocess.check_output, command, encoding="utf-8")
+        yield thread.submit(lambda: subprocess.check_output(command).decode())
 
 
 def first_choice(functions: Rows) -> Rows:
