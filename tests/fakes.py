@@ -43,7 +43,7 @@ class Slow:
 
 
 class InstantPool:
-    """Answers at once and, with several workers, newest first."""
+    """Answers at once. With several workers, newest first, and the oldest only if waited for."""
 
     def __init__(self, evaluate=hashed, capacity=1):
         self.evaluate, self.capacity, self.trials, self._jobs = evaluate, capacity, [], []
@@ -57,7 +57,7 @@ class InstantPool:
         self._jobs.append(job)
 
     def poll(self, timeout):
-        if not self._jobs:
+        if len(self._jobs) <= (self.capacity > 1 and not timeout):
             return []
         job = self._jobs.pop()
         outcome = self.evaluate(job.trial)
