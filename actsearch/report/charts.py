@@ -8,8 +8,11 @@ from actsearch.search.findings import Findings, Rows
 
 Chart = dict[str, Any]
 
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#777777")
-CONFIG = {
+PALETTE = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#7a5195", "#777777", "#8dbf2e", "#b2182b", "#8c613c", "#000000"),
+)
+CONFIG: Chart = {
     "font": "sans-serif",
     "view": {"stroke": None},
     "axis": {"gridColor": "#e8e8e8", "titleFontWeight": "normal", "labelLimit": 150},
@@ -17,6 +20,8 @@ CONFIG = {
     "title": {"anchor": "start", "fontSize": 14, "subtitleColor": "#555"},
     "range": {"category": PALETTE},
 }
+# A file, unlike a page, grows to hold whole formulas.
+FILE_CONFIG = CONFIG | {part: CONFIG[part] | {"labelLimit": 2000} for part in ("axis", "legend")}
 _VERDICTS = {"domain": ["better", "no evidence", "worse"], "range": ["#009e73", "#777", "#d55e00"]}
 
 

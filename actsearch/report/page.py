@@ -60,7 +60,7 @@ def figures(found: Findings, functions: Rows, chosen: Rows, form: str) -> dict[s
     }
     drawn = {}
     for name, chart in (overlays | charts.summaries(found, functions)).items():
-        spec = json.dumps({"width": 360, "height": 240, "config": charts.CONFIG} | chart)
+        spec = json.dumps({"width": 360, "height": 240, "config": charts.FILE_CONFIG} | chart)
         options: dict = {"allowed_base_urls": []} | ({"scale": 3} if form == "png" else {})
         content = getattr(vl_convert, f"vegalite_to_{form}")(spec, **options)
         drawn[f"{name}.{form}"] = content.encode() if form == "svg" else content
