@@ -24,7 +24,8 @@ def spending(connection: sa.Connection, run: sa.Row) -> Sequence[sa.Row]:
     final = (answers.c.slot == "") & ~proposals.c.reference & (attempts.c.result == "scored")
     query = _of(run, attempts.c.ended - attempts.c.started, sa.case((final, trials.c.score)))
     query = query.join(attempts, attempts.c.trial_id == trials.c.id)
-    ended = query.where(attempts.c.run_id == run.id, attempts.c.ended.is_not(None))
+    # An interrupted attempt may be closed only by the resume, however much later that is.
+    ended = query.where(attempts.c.run_id == run.id, attempts.c.result != "interrupted")
     return connection.execute(ended.order_by(attempts.c.ended)).all()
 
 

@@ -16,6 +16,7 @@ from actsearch.db.migrate import configuration
 from actsearch.db.schema import REVISIONS, VERSION_TABLE, metadata
 from actsearch.errors import ActsearchError
 from actsearch.records import Diverged, Failed, Scored, Seeds
+from actsearch.search.findings import findings
 from actsearch.search.results import run_status, top
 from tests.fakes import RECIPE, InstantPool, hashed, rows, run_search, stages_of
 
@@ -131,3 +132,14 @@ def test_a_database_that_is_not_ours_is_refused(db, change, message):
     with pytest.raises(ActsearchError, match=message):
         run_search(InstantPool(), 2, "random", db=db)
     assert rows("select * from runs", db) == before
+
+
+def test_the_pause_before_a_resume_is_not_compute(db):
+    def stop(trial):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_search(InstantPool(stop), 3, "random", db=db)
+    rows("update attempts set started = started - 86400", db)
+    run_search(InstantPool(), 3, "random", db=db)
+    assert 0 < findings(db, "s", 1).progress[-1]["minutes"] < 60
